@@ -1,0 +1,1 @@
+"""Pure calculations: facts in, figures out. No Django, files or network."""

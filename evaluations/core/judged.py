@@ -1,0 +1,53 @@
+"""Queries, their labels, and the rule that turns several labels into one grade."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import median
+from typing import NamedTuple
+
+Grades = dict[str, dict[str, float]]
+"""Query key, then document id, to the grade that counts."""
+
+Rankings = dict[str, list[str]]
+"""Query key to document ids, best first."""
+
+
+class Query(NamedTuple):
+    key: str
+    """The file's id for the query or, where it has none, the text."""
+    text: str = ""
+    query_class: str = ""
+    need: str = ""
+
+
+class Label(NamedTuple):
+    query_key: str
+    doc_id: str
+    grade: float
+    raw: str = ""
+    """The grade as the file spelled it."""
+    rater: str = ""
+
+
+@dataclass(frozen=True)
+class JudgedData:
+    queries: list[Query]
+    labels: list[Label]
+    notes: list[str] = field(default_factory=list)
+    """What a reader should be told about the files, none of it an error."""
+
+
+def merge_labels(labels: Iterable[Label]) -> Grades:
+    """Take each rater's latest label for a pair, then the median over raters."""
+    grades: Grades = {}
+    by_rater: dict[tuple[str, str], dict[str, float]] = {}
+    for query_key, doc_id, grade, _, rater in labels:
+        if rater:
+            by_rater.setdefault((query_key, doc_id), {})[rater] = grade
+        else:
+            grades.setdefault(query_key, {})[doc_id] = grade
+    for (query_key, doc_id), given in by_rater.items():
+        of_query = grades.setdefault(query_key, {})
+        unnamed = [of_query[doc_id]] if doc_id in of_query else []
+        of_query[doc_id] = median([*given.values(), *unnamed])
+    return grades

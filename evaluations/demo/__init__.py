@@ -1,0 +1,1 @@
+"""The sample search service and its data."""
