@@ -1,0 +1,102 @@
+"""A file as text, the limits on it, and the wording of a fault in it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from evaluations.core.errors import InputError
+
+MAX_BYTES = 500_000_000
+MAX_LINES = 20_000_000
+MAX_ID_LENGTH = 2_000
+MAX_TEXT_LENGTH = 20_000
+
+
+def fault(path: Path, line: int | None, message: str) -> InputError:
+    return InputError(f"{path}: {message}" if line is None else f"{path}, line {line}: {message}")
+
+
+def show(value: str) -> str:
+    """Quote a value for a message, cut short if it is long."""
+    return repr(value if len(value) <= 80 else value[:77] + "...")
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"1 {one}" if number == 1 else f"{number:,} {many or one + 's'}"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except FileNotFoundError:
+        raise fault(path, None, "there is no such file. Check the path.") from None
+    except IsADirectoryError:
+        raise fault(path, None, "this is a folder. Name a file in it.") from None
+    except OSError as error:
+        raise fault(path, None, f"the file cannot be read ({error.strerror}). Check the path and its rights.") from None
+
+
+def decode(path: Path, data: bytes, first_line: int = 1) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise fault(
+            path,
+            first_line + error.object.count(b"\n", 0, error.start),
+            f"the file is not UTF-8 text (byte 0x{error.object[error.start]:02X}). Save it as UTF-8: "
+            'in a spreadsheet, choose "CSV UTF-8". Unpack a compressed file first.',
+        ) from None
+    if "\0" in text:
+        raise nul_fault(path, first_line + text.count("\n", 0, text.index("\0")))
+    return text
+
+
+def nul_fault(path: Path, line: int) -> InputError:
+    return fault(
+        path, line, "there is a NUL character, which cannot be stored. Remove it, or save the file as UTF-8 text."
+    )
+
+
+def read_text(path: Path) -> str:
+    """Read a whole file that is not empty, with every line ending as a line feed."""
+    with opened(path) as file:
+        # A pipe has no size until it is read.
+        if path.stat().st_size > MAX_BYTES or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise fault(path, None, f"the file is over the limit of {MAX_BYTES // 10**6} MB. Use a part of it.")
+    text = decode(path, data)
+    if "\r" in text:
+        # Python's csv module on Windows ends lines with two returns when the file is opened carelessly.
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    # Files joined end to end keep their byte-order marks, which would become part of an id.
+    text = text.replace("\ufeff", "")
+    if not text or text.isspace():
+        raise fault(path, None, "the file is empty. Check that it is the right one and was saved in full.")
+    if len(text) > MAX_LINES and text.count("\n") > MAX_LINES:
+        raise fault(path, None, f"the file is over the limit of {MAX_LINES:,} lines. Use a part of it.")
+    return text
+
+
+def leading_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Number the lines that are not blank, without splitting more of the text than is asked for."""
+    number, position = 1, 0
+    for match in re.finditer(r"[^\n]+", text):
+        number += match.start() - position
+        position = match.end()
+        if not match[0].isspace():
+            yield number, match[0]
+
+
+def is_json(text: str) -> bool:
+    return re.match(r'\s*(\{\s*["}]|\[\s*[\[{"\]])', text) is not None
+
+
+def refuse_markup(path: Path, text: str, wanted: str) -> None:
+    """Refuse another tool's export by name, rather than by the first line that fails to parse."""
+    if is_json(text):
+        raise fault(path, None, f"this is JSON, which cannot be read here. {wanted}")
+    if re.match(r"\s*<(\?xml|!doctype|html)", text, re.IGNORECASE):
+        raise fault(path, None, f"this is XML or a web page, which cannot be read here. {wanted}")
