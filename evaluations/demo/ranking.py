@@ -1,0 +1,38 @@
+"""The two stages joined into a list of hits."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from evaluations.demo.rerank import Reranker
+from evaluations.demo.search import KeywordIndex, Match
+from evaluations.formats.documents import Document
+
+MEMOISED_RANKINGS = 2048
+HALF_SCORE_BM25 = 10.0
+
+
+class Hit(NamedTuple):
+    row: int
+    score: float
+
+
+class Ranker:
+    """Not for two threads at once."""
+
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self._reranker = Reranker(documents)
+        self.retrieve = lru_cache(MEMOISED_RANKINGS)(KeywordIndex(documents).candidates)
+        self.rerank = lru_cache(MEMOISED_RANKINGS)(self._rerank)
+
+    def _rerank(self, query: str, rows: tuple[int, ...]) -> list[Hit]:
+        return sorted(map(Hit, rows, self._reranker.scores(query, rows)), key=lambda hit: -hit.score)
+
+
+def merge(reranked: Sequence[Hit], candidates: Sequence[Match], min_score: float) -> list[Hit]:
+    """Put the reranked hits first and the other candidates after them, with scores that never rise."""
+    if min_score:
+        return [hit for hit in reranked if hit.score >= min_score]
+    ceiling = reranked[-1].score if reranked else 1.0
+    rest = (Hit(row, ceiling * bm25 / (bm25 + HALF_SCORE_BM25)) for row, bm25 in candidates[len(reranked) :])
+    return [*reranked, *rest]

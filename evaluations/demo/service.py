@@ -1,0 +1,123 @@
+"""A sample search service to measure: real rankings and real queues, with simulated service times."""
+
+import argparse
+import asyncio
+import gc
+import signal
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from time import perf_counter
+
+import orjson
+import uvloop
+from aiohttp import web
+
+from evaluations.core.errors import InputError
+from evaluations.demo.parameters import Parameters, read_parameters
+from evaluations.demo.ranking import Hit, Ranker, merge
+from evaluations.demo.replicas import Pool, lasting
+from evaluations.formats.documents import Document, read_documents
+
+HOST = "127.0.0.1"
+MAX_POOLS = 64
+
+
+class SearchService:
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self._documents = documents
+        self._ranker = Ranker(documents)
+        # Off the event loop so that timers stay on time; one thread because the ranker's connections are not shared.
+        self._thread = ThreadPoolExecutor(max_workers=1)
+        self._pools: dict[tuple[str, int], Pool] = {}
+
+    async def search(self, request: web.Request) -> web.Response:
+        try:
+            asked = read_parameters(request.query)
+            pool = self._pool(asked)
+        except InputError as error:
+            return web.json_response({"error": str(error)}, status=400)
+        hits, pairs, timings = await self._rank(asked, pool)
+        return web.Response(
+            body=orjson.dumps({"hits": [self._describe(hit) for hit in hits], "rerank_pairs": pairs}),
+            content_type="application/json",
+            headers={"Server-Timing": ", ".join(f"{stage};dur={ms:.1f}" for stage, ms in timings.items())},
+        )
+
+    def _pool(self, asked: Parameters) -> Pool:
+        # The count is part of the key, so that editing an arm's replicas takes effect without a restart.
+        key = (asked.pool, asked.replicas)
+        if key not in self._pools:
+            if len(self._pools) >= MAX_POOLS:
+                raise InputError(f"There are already {MAX_POOLS} pools. Reuse one, or restart the service.")
+            self._pools[key] = Pool(asked.replicas)
+        return self._pools[key]
+
+    async def _rank(self, asked: Parameters, pool: Pool) -> tuple[list[Hit], int, dict[str, float]]:
+        compute = asyncio.get_running_loop().run_in_executor
+        pace = next(pool.paces)
+        async with lasting(pace.retrieve_ms) as retrieving:
+            candidates = await compute(self._thread, self._ranker.retrieve, asked.q, max(asked.size, asked.rerank))
+        timings = {"retrieve": retrieving.ms, "queue": 0.0, "rerank": 0.0}
+        reranked: list[Hit] = []
+        if rows := tuple(match.row for match in candidates[: asked.rerank]):
+            joined = perf_counter()
+            async with pool.replicas, lasting(len(rows) * pace.ms_per_pair) as reranking:
+                timings["queue"] = (perf_counter() - joined) * 1000
+                reranked = await compute(self._thread, self._ranker.rerank, asked.q, rows)
+            timings["rerank"] = reranking.ms
+        return merge(reranked, candidates, asked.min_score)[: asked.size], len(rows), timings
+
+    def _describe(self, hit: Hit) -> dict[str, str | float]:
+        document = self._documents[hit.row]
+        return {"id": document.id, "title": document.title, "score": round(hit.score, 6)}
+
+
+def serve(corpus: Path, port: int) -> None:
+    """Serve a BEIR corpus until SIGTERM or SIGINT, printing the base URL once ready. Port 0 picks a free one."""
+    if not 0 <= port <= 65535:
+        raise InputError(f"The port must be from 0 to 65535, not {port}.")
+    documents = list(read_documents(corpus))
+    if not documents:
+        raise InputError(f"{corpus} holds no documents.")
+    app = web.Application()
+    app.router.add_get("/search", SearchService(documents).search)
+    # A full collection over the corpus would show up as latency.
+    gc.freeze()
+    uvloop.run(_listen(app, port))
+
+
+async def _listen(app: web.Application, port: int) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    # Cancelling takes an abandoned request out of its queue, so that one overloaded run does not slow the next.
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, HOST, port).start()
+    except OSError as error:
+        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another, or 0.") from error
+    else:
+        print(f"http://{HOST}:{runner.addresses[0][1]}", flush=True)
+        await stop.wait()
+    finally:
+        await runner.cleanup()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="a BEIR corpus.jsonl")
+    parser.add_argument("--port", type=int, default=0, help="0, the default, picks a free port")
+    arguments = parser.parse_args()
+    try:
+        serve(arguments.corpus, arguments.port)
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
