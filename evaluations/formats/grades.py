@@ -1,0 +1,83 @@
+"""From the grades a file spells to numbers. A scale is never guessed."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Literal
+
+from evaluations.core.errors import InputError
+from evaluations.formats.numbers import decimal_mark, parse_number
+from evaluations.formats.table import Table
+from evaluations.formats.text import counted, show
+
+GradeScale = Mapping[str, float] | Literal["as-is"] | None
+
+TOP_PLAIN_GRADE = 4
+_VALUES_LISTED = 12
+
+
+def is_plain_grade(number: float | None) -> bool:
+    return number is not None and number.is_integer() and number <= TOP_PLAIN_GRADE
+
+
+def grade_values(table: Table, scale: GradeScale) -> dict[str, float]:
+    """Give the grade for each spelling in the grade column. A blank has none."""
+    cells = table.columns["grade"]
+    counts = Counter(cells)
+    del counts[""]
+    mark = decimal_mark(table, "grade")
+    numbers = {raw: parse_number(raw, mark) for raw in counts}
+    if scale is None:
+        values = {raw: number for raw, number in numbers.items() if number is not None and is_plain_grade(number)}
+        problem = f"is not a whole number up to {TOP_PLAIN_GRADE}, so the scale is unknown"
+    elif scale == "as-is":
+        values = {raw: number for raw, number in numbers.items() if number is not None}
+        problem = "is not a number, so it cannot be taken as it is"
+    else:
+        values = _mapped(numbers, scale)
+        problem = "is not in the mapping of grades"
+    for raw in counts:
+        if raw not in values:
+            message = f"the grade {show(raw)} {problem}. The file has {_histogram(counts, numbers)}. {_advice(numbers)}"
+            raise table.fault(cells.index(raw), message)
+    return values
+
+
+def _mapped(numbers: dict[str, float | None], mapping: Mapping[str, float]) -> dict[str, float]:
+    """Match 10 with "10.000" and "exact" with "Exact", unless the mapping itself tells them apart."""
+    exact = {str(raw).strip(): float(grade) for raw, grade in mapping.items()}
+    loose: dict[str | float, float] = {}
+    for raw, grade in exact.items():
+        if not math.isfinite(grade):
+            raise InputError(f"The mapping of grades turns {show(raw)} into {grade}. Give a finite number.")
+        number = parse_number(raw)
+        loose[raw.casefold() if number is None else number] = grade
+    found = {
+        raw: exact.get(raw, loose.get(raw.casefold() if number is None else number)) for raw, number in numbers.items()
+    }
+    return {raw: grade for raw, grade in found.items() if grade is not None}
+
+
+def _histogram(counts: Counter[str], numbers: dict[str, float | None]) -> str:
+    commonest = [raw for raw, _ in counts.most_common(_VALUES_LISTED)]
+    commonest.sort(key=lambda raw: math.inf if numbers[raw] is None else numbers[raw] or 0)
+    listed = ", ".join(f"{show(raw)} ({counted(counts[raw], 'label')})" for raw in commonest)
+    others = len(counts) - len(commonest)
+    return f"{listed} and {counted(others, 'other value')}" if others else listed
+
+
+def _advice(numbers: dict[str, float | None]) -> str:
+    known = sorted({number for number in numbers.values() if number is not None})
+    has_words = None in numbers.values()
+    if has_words:
+        example = "irrelevant=0,partial=1,exact=2"
+    elif 1 < len(known) <= TOP_PLAIN_GRADE + 1:
+        example = ",".join(f"{number:g}={grade}" for grade, number in enumerate(known))
+    else:
+        example = "0=0,1=1,10=2,100=3"
+    advice = (
+        f"Give a grade for every value: judged_set.grades in the experiment file, or --grades {example} for `score`."
+    )
+    if has_words:
+        return f"{advice} Leave the grade blank where a pair is unjudged."
+    return f"{advice} To use the numbers as they are, give as-is instead (--grades as-is)."

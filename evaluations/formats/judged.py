@@ -1,0 +1,160 @@
+"""A judged set: labels, joined to their queries."""
+
+import re
+from itertools import compress, repeat
+from pathlib import Path
+
+from evaluations.core.judged import JudgedData, Label, Query
+from evaluations.formats import beir
+from evaluations.formats.grades import GradeScale, grade_values
+from evaluations.formats.label_files import read_label_rows
+from evaluations.formats.queries import QueryFile, collect_queries, read_queries
+from evaluations.formats.table import Table
+from evaluations.formats.text import counted, fault, show
+
+_ROUNDED_ID = re.compile(r"^[0-9][.,][0-9]+E\+[0-9]+$", re.MULTILINE)
+
+
+def read_judged(labels: Path, queries: Path | None = None, grades: GradeScale = None) -> JudgedData:
+    """Read a labels file or a BEIR folder. With no queries file, the queries are those that the labels name."""
+    notes = []
+    if labels.is_dir():
+        labels, queries = beir.find_qrels(labels), queries or beir.find_queries(labels)
+        if labels.stem != "test":
+            notes.append(f"The folder has no test split, so the labels are those of qrels/{labels.name}.")
+    table, read_notes = read_label_rows(labels)
+    notes += read_notes
+    found = collect_queries(table)
+    keys = table.columns["query_id" if "query_id" in table.columns else "query"]
+    if queries is not None:
+        listed = read_queries(queries)
+        listed_key = _join(table, keys, found, listed)
+        notes += _note_other_texts(found, listed_key, listed)
+        keys = [listed_key[key] for key in keys]
+        found = _listed_queries(found, listed_key, listed)
+    read = _labels(table, keys, grades)
+    notes += _note_blanks(table) + _note_conflicts(table, keys, read) + _note_rounded_ids(table)
+    return JudgedData(list(found.values()), read, notes)
+
+
+def _labels(table: Table, keys: list[str], scale: GradeScale) -> list[Label]:
+    raws, doc_ids = table.columns["grade"], table.columns["doc_id"]
+    if "" in doc_ids:
+        for row, (doc_id, raw) in enumerate(zip(doc_ids, raws, strict=True)):
+            if raw and not doc_id:
+                raise table.fault(row, f"the grade {show(raw)} has no doc_id. Fill it in, or remove the row.")
+    values = grade_values(table, scale)
+    if not values:
+        raise fault(table.path, None, "every grade is blank. Grade some results, or check that this is the right file.")
+    rows = compress(zip(keys, doc_ids, map(values.get, raws), raws, table.column("rater"), strict=True), raws)
+    # Label(*row) would run Python code for each of a million rows.
+    return list(map(tuple.__new__, repeat(Label), rows))
+
+
+def _join(table: Table, keys: list[str], found: dict[str, Query], listed: QueryFile) -> dict[str, str]:
+    """Give the queries file's key for each of the labels' keys."""
+    by_text: dict[str, list[str]] = {}
+    for query in listed.queries.values():
+        by_text.setdefault(query.text, []).append(query.key)
+    # A column headed "query" may well hold ids.
+    by_id = listed.has_ids and ("query_id" in table.columns or found.keys().isdisjoint(by_text))
+    joined = {}
+    for key, query in found.items():
+        matches = ([key] if key in listed.queries else []) if by_id else by_text.get(query.text or key, [])
+        if not matches:
+            raise table.fault(keys.index(key), _lacks(query, listed))
+        if len(matches) > 1:
+            message = f"{listed.path.name} gives {show(query.text)} the ids {show(matches[0])} and {show(matches[1])}."
+            raise table.fault(keys.index(key), f"{message} Remove one, or add a query_id column to the labels.")
+        joined[key] = matches[0]
+    if len(set(joined.values())) < len(joined):
+        first: dict[str, str] = {}
+        key = next(key for key, text in joined.items() if first.setdefault(text, key) != key)
+        message = f"queries {show(first[joined[key]])} and {show(key)} share the text {show(joined[key])}."
+        raise table.fault(keys.index(key), f"{message} Add a query_id column to {listed.path.name}.")
+    return joined
+
+
+def _lacks(query: Query, listed: QueryFile) -> str:
+    message = f"query {show(query.key)} is not in {listed.path}"
+    if not query.text and not listed.has_ids:
+        return f"{message}, which has no ids. Add a query_id column to it."
+    spellings = {_loose(query.key), _loose(query.text)} - {""}
+    for other in listed.queries.values():
+        for spelling in (other.key, other.text):
+            if _loose(spelling) in spellings and spelling not in (query.key, query.text):
+                return f"{message}, though {show(spelling)} is. Spell it the same in both files."
+    return f"{message}. Add the query there, or remove its labels."
+
+
+def _loose(text: str) -> str:
+    return " ".join(text.casefold().split()).lstrip("0")
+
+
+def _listed_queries(found: dict[str, Query], listed_key: dict[str, str], listed: QueryFile) -> dict[str, Query]:
+    """The queries file's queries, with a class or need that only the labels give."""
+    labelled = {listed_key[key]: query for key, query in found.items()}
+    queries = {}
+    for key, query in listed.queries.items():
+        if other := labelled.get(key):
+            queries[key] = Query(key, query.text, query.query_class or other.query_class, query.need or other.need)
+        elif not listed.spans_splits:
+            queries[key] = query
+    return queries
+
+
+def _note_other_texts(found: dict[str, Query], listed_key: dict[str, str], listed: QueryFile) -> list[str]:
+    pairs = [(query, listed.queries[listed_key[key]]) for key, query in found.items() if query.text not in ("", key)]
+    differing = [(query, other) for query, other in pairs if _loose(query.text) != _loose(other.text)]
+    if not differing:
+        return []
+    query, other = differing[0]
+    return [
+        f"The labels and {listed.path.name} give different texts for {counted(len(differing), 'query', 'queries')}: "
+        f"{show(query.key)} was labelled as {show(query.text)} but is searched as {show(other.text)}."
+    ]
+
+
+def _note_blanks(table: Table) -> list[str]:
+    if "" not in table.columns["grade"]:
+        return []
+    rows = zip(table.lines, table.columns["doc_id"], table.columns["grade"], strict=True)
+    lines = [line for line, doc_id, raw in rows if doc_id and not raw]
+    if not lines:
+        return []
+    return [
+        f"{table.path.name} has {counted(len(lines), 'row')} with a blank grade, first on line {lines[0]}. "
+        "A blank means unjudged, not 0."
+    ]
+
+
+def _note_conflicts(table: Table, keys: list[str], labels: list[Label]) -> list[str]:
+    # Distinct hashes prove distinct pairs, without holding a tuple for each.
+    if len(set(map(hash, zip(keys, table.columns["doc_id"], table.column("rater"), strict=True)))) == len(keys):
+        return []
+    latest: dict[tuple[str, str, str], float] = {}
+    conflicts: dict[tuple[str, str, str], int] = {}
+    for line, label in zip(compress(table.lines, table.columns["grade"]), labels, strict=True):
+        pair = label.query_key, label.doc_id, label.rater
+        if latest.get(pair, label.grade) != label.grade:
+            conflicts.setdefault(pair, line)
+        latest[pair] = label.grade
+    if not conflicts:
+        return []
+    (key, doc_id, _), line = next(iter(conflicts.items()))
+    advice = "" if "rater" in table.columns else " If they come from different people, add a rater column."
+    return [
+        f"{table.path.name} gives conflicting grades to {counted(len(conflicts), 'pair')}, first on line {line} "
+        f"(query {show(key)}, document {show(doc_id)}). The last grade counts.{advice}"
+    ]
+
+
+def _note_rounded_ids(table: Table) -> list[str]:
+    doc_ids = table.columns["doc_id"]
+    joined = "\n".join(doc_ids)
+    if "E+" not in joined or not (match := _ROUNDED_ID.search(joined)):
+        return []
+    return [
+        f"{table.path.name}, line {table.lines[doc_ids.index(match[0])]}: the id {show(match[0])} looks rounded by a "
+        "spreadsheet, and will match no hit. Export the file again with that column as text."
+    ]

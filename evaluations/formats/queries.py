@@ -1,0 +1,75 @@
+"""The queries of a judged set."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluations.core.judged import Query
+from evaluations.formats.header import QUERY, QUERY_CLASS, QUERY_ID, find_header, missing_column
+from evaluations.formats.table import Table, read_table
+from evaluations.formats.text import fault, is_json, leading_lines, read_text, refuse_markup, show
+from evaluations.formats.topics import is_trec_topics, read_beir_queries, read_tabbed_topics, read_trec_topics
+
+_ROLES = {
+    "query_id": (*QUERY_ID, "id"),
+    "query": (*QUERY, "text"),
+    "class": (*QUERY_CLASS, "category", "segment", "type"),
+    "need": ("informationneed", "need", "description", "narrative"),
+}
+_EXAMPLE = "query_id,query,class"
+_WANTED = (
+    f"Queries are a CSV file with a header such as {_EXAMPLE} (or just query), "
+    "lines of an id, a tab and a query, TREC topics, or BEIR's queries.jsonl."
+)
+
+
+@dataclass(frozen=True)
+class QueryFile:
+    path: Path
+    queries: dict[str, Query]
+    has_ids: bool
+    spans_splits: bool
+    """BEIR keeps the queries of every split in one file."""
+
+
+def read_queries(path: Path) -> QueryFile:
+    text = read_text(path)
+    table = _read_rows(path, text)
+    table.check_lengths()
+    table.require("query")
+    return QueryFile(path, collect_queries(table), "query_id" in table.columns, is_json(text))
+
+
+def collect_queries(table: Table) -> dict[str, Query]:
+    """One query for each key. Rows that share a key may leave details blank, but may not disagree."""
+    keys = table.require("query_id" if "query_id" in table.columns else "query")
+    if table.columns.keys().isdisjoint(("query", "class", "need")):
+        return {key: Query(key) for key in dict.fromkeys(keys)}
+    queries: dict[str, Query] = {}
+    for row, cells in enumerate(zip(keys, *map(table.column, ("query", "class", "need")), strict=True)):
+        known = queries.get(cells[0])
+        if known == cells:
+            continue
+        known = known or Query(*cells)
+        for role, old, new in zip(("text", "class", "information need"), known[1:], cells[1:], strict=True):
+            if old and new and old != new:
+                message = f"query {show(known.key)} has the {role} {show(new)} here but {show(old)} on an earlier line."
+                raise table.fault(row, f"{message} Make them agree, or give the queries different ids.")
+        queries[known.key] = Query(*(old or new for old, new in zip(known, cells, strict=True)))
+    return queries
+
+
+def _read_rows(path: Path, text: str) -> Table:
+    if is_json(text):
+        return read_beir_queries(path, text)
+    if is_trec_topics(text):
+        return read_trec_topics(path, text)
+    refuse_markup(path, text, _WANTED)
+    header = find_header(path, text, _ROLES)
+    if header and "query" in header.columns:
+        return read_table(path, text, header)
+    number, line = next(leading_lines(text))
+    if header and (header.line == number or len(header.columns) > 1):
+        raise missing_column(path, header, "query", _EXAMPLE)
+    if "\t" in line:
+        return read_tabbed_topics(path, text)
+    raise fault(path, number, f"{show(line)} is not a header with a query column. {_WANTED}")

@@ -1,0 +1,167 @@
+"""The rows under a header, as columns of trimmed text."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluations.core.errors import InputError
+from evaluations.formats.header import SEPARATORS, Header
+from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, fault, show
+
+_PROSE = {"query", "need"}
+_QUOTING = 'Put a field that holds a separator or a quote in double quotes, doubling its own: "desk, 48"" wide".'
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    lines: list[int]
+    """The file's line number for each row."""
+    columns: dict[str, list[str]]
+
+    def column(self, role: str) -> list[str]:
+        """A column's cells, all blank if the file lacks it."""
+        return self.columns.get(role) or [""] * len(self.lines)
+
+    def fault(self, row: int, message: str) -> InputError:
+        return fault(self.path, self.lines[row], message)
+
+    def require(self, role: str) -> list[str]:
+        """A column in which no cell may be blank."""
+        cells = self.columns[role]
+        if "" in cells:
+            raise self.fault(cells.index(""), f"the {role} is blank. Fill it in on every row, or remove the row.")
+        return cells
+
+    def select(self, rows: list[int]) -> "Table":
+        columns = {role: [cells[row] for row in rows] for role, cells in self.columns.items()}
+        return Table(self.path, [self.lines[row] for row in rows], columns)
+
+    def check_lengths(self) -> None:
+        for role, cells in self.columns.items():
+            limit = MAX_TEXT_LENGTH if role in _PROSE else MAX_ID_LENGTH
+            if len(longest := max(cells, key=len, default="")) > limit:
+                message = f"the {role} {show(longest)} is over the limit of {limit:,} characters. Shorten it."
+                raise self.fault(cells.index(longest), message)
+
+
+def read_table(path: Path, text: str, header: Header) -> Table:
+    """Read the rows that are not empty. A row that does not fit the header is refused, never guessed at."""
+    lines = text.split("\n")
+    rows = _single_cells(path, lines, header) if len(header.names) == 1 else _fitted_rows(path, lines, header)
+    numbers: list[int] = []
+    cells: list[str] = []
+    wanted = list(header.columns.values())
+    for number, row in rows:
+        numbers.append(number)
+        for column in wanted:
+            cells.append(row[column].strip())
+    if not numbers:
+        raise fault(path, header.line, "there is a header but no rows. Check that the file was saved in full.")
+    table = Table(path, numbers, {role: cells[place :: len(wanted)] for place, role in enumerate(header.columns)})
+    table.check_lengths()
+    return table
+
+
+def _single_cells(path: Path, lines: list[str], header: Header) -> Iterator[tuple[int, list[str]]]:
+    """With one column nothing separates, so a comma belongs to the value."""
+    for number, line in enumerate(lines[header.line :], header.line + 1):
+        cell = line.strip()
+        if "\t" in cell:
+            raise fault(path, number, f"{show(cell)} has a tab, but the header has one column. Name every column.")
+        if cell.startswith('"'):
+            if len(cell) > 1 and cell.endswith('"') and '"' not in cell[1:-1].replace('""', ""):
+                cell = cell[1:-1].replace('""', '"')
+            elif cell.count('"') % 2:
+                raise _unclosed(path, number, line)
+        if cell.strip(SEPARATORS + " "):
+            yield number, [cell]
+
+
+def _fitted_rows(path: Path, lines: list[str], header: Header) -> Iterator[tuple[int, list[str]]]:
+    width = len(header.names)
+    named = max(column for column, name in enumerate(header.names, 1) if name)
+    first_of_length: dict[int, int] = {}
+    for number, row in _records(path, lines, header):
+        if not "".join(row).strip() or row == header.names:
+            continue
+        if len(row) not in first_of_length:
+            first_of_length[len(row)] = number
+        if len(row) > named and "".join(row[named:]).strip():
+            raise _too_wide(path, number, lines[number - 1], header)
+        if len(row) < width:
+            if len(row) == 1 and any(row[0].count(other) == named - 1 > 0 for other in SEPARATORS):
+                message = f"{show(row[0])} is not split by {header.separator!r} as the header is. Use one separator."
+                raise fault(path, number, message)
+            row += [""] * (width - len(row))
+        yield number, row
+    # A blank extra field is harmless on every row. On some rows only, a separator has shifted their cells.
+    if len(first_of_length) > 1 and max(first_of_length) > width:
+        number = first_of_length[max(first_of_length)]
+        raise _too_wide(path, number, lines[number - 1], header)
+    if min(first_of_length, default=named) < named:
+        _refuse_split_queries(path, lines, header)
+
+
+def _refuse_split_queries(path: Path, lines: list[str], header: Header) -> None:
+    """Where rows leave off their last cells, `desk, oak` fits the header too. Only the space gives it away."""
+    column = header.columns.get("query")
+    if column is None or header.separator != "," or ", " in lines[header.line - 1]:
+        return
+    for number, line in enumerate(lines[header.line :], header.line + 1):
+        after = line.split(",")[column + 1 : column + 2]
+        if after and after[0].startswith(" ") and after[0].strip() and '"' not in line:
+            raise fault(path, number, f"the query in {show(line)} seems to hold a comma. {_QUOTING}")
+
+
+def _records(path: Path, lines: list[str], header: Header) -> Iterator[tuple[int, list[str]]]:
+    body = (line + "\n" for line in lines[header.line :])
+    reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True)
+    end = header.line
+    while True:
+        try:
+            for row in reader:
+                start, end = end + 1, header.line + reader.line_num
+                if end > start and _swallows_rows(row, lines[start - 1 : end], header):
+                    raise _unclosed(path, start, lines[start - 1])
+                yield start, row
+            return
+        except csv.Error as error:
+            start, end = end + 1, header.line + reader.line_num
+            if end > start or "end of data" in str(error):
+                raise _unclosed(path, start, lines[start - 1]) from None
+            yield start, _loosely_quoted(path, start, lines[start - 1], header)
+
+
+def _loosely_quoted(path: Path, number: int, line: str, header: Header) -> list[str]:
+    """Read `"a, b" ,c` as a padded field, and `"red" shoes,c` as a query with its quotes typed as they are."""
+    if len(line) > csv.field_size_limit():
+        raise fault(path, number, f"a field is over the limit of {csv.field_size_limit():,} characters. Shorten it.")
+    unpadded = header.separator.join(piece.rstrip(" ") for piece in line.split(header.separator))
+    try:
+        next(csv.reader([unpadded], delimiter=header.separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        row = line.split(header.separator)
+        if any(cell.count('"') % 2 or (cell.strip()[:1] == '"' == cell.strip()[-1:]) for cell in row):
+            raise fault(path, number, f"the quotes in {show(line)} do not pair up. {_QUOTING}") from None
+        return row
+    return next(csv.reader([line], delimiter=header.separator, skipinitialspace=True))
+
+
+def _swallows_rows(row: list[str], lines: list[str], header: Header) -> bool:
+    """Tell a note with a line break from a stray quote that another, rows later, happened to close."""
+    for role, column in header.columns.items():
+        cell = row[column].strip() if column < len(row) else ""
+        if "\n" in cell and role != "need" and (role != "query" or header.separator in cell):
+            return True
+    return all(line.count(header.separator) == len(header.names) - 1 for line in lines if line.strip())
+
+
+def _unclosed(path: Path, number: int, line: str) -> InputError:
+    return fault(path, number, f"a quote opens in {show(line)} and does not close on that row. {_QUOTING}")
+
+
+def _too_wide(path: Path, number: int, line: str, header: Header) -> InputError:
+    names = show(header.separator.join(header.names))
+    return fault(path, number, f"{show(line)} has more fields than the header {names} names. {_QUOTING}")
