@@ -79,8 +79,6 @@ def serve(corpus: Path, port: int) -> None:
     if not 0 <= port <= 65535:
         raise InputError(f"The port must be from 0 to 65535, not {port}.")
     documents = list(read_documents(corpus))
-    if not documents:
-        raise InputError(f"{corpus} holds no documents.")
     app = web.Application()
     app.router.add_get("/search", SearchService(documents).search)
     # A full collection over the corpus would show up as latency.
