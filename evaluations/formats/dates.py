@@ -67,7 +67,7 @@ def _in_words(text: str) -> date:
     if len(text) > 60 or not re.search(r"[A-Za-z]{3}", text):
         raise UnreadableError(text)
     try:
-        one, other = (parser.parse(text, default, ignoretz=True) for default in _DEFAULTS)
+        one, other = (parser.parse(text, default=default, ignoretz=True) for default in _DEFAULTS)
     except (ValueError, ArithmeticError):
         raise UnreadableError(text) from None
     if one != other:

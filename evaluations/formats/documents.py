@@ -30,7 +30,7 @@ def read_documents(path: Path) -> Iterator[Document]:
             if doc_id in seen:
                 raise fault(path, number, f"an earlier document has the id {show(doc_id)} too. Keep one of them.")
             seen.add(doc_id)
-            title, text = (string_field(path, number, record, name) for name in ("title", "text"))
+            title, text = (string_field(path, number, record, name).strip() for name in ("title", "text"))
             yield Document(doc_id, title, text)
     if not seen:
         raise fault(path, None, f"the file is empty. {EXAMPLE}")

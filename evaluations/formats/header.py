@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from evaluations.core.errors import InputError
 from evaluations.formats.text import fault, leading_lines, show
 
 Roles = Mapping[str, tuple[str, ...]]
@@ -60,19 +61,28 @@ def find_header(path: Path, text: str, roles: Roles, separators: str = SEPARATOR
             names = _split(line, separator)
             columns = _columns(names, roles)
             fit = len(columns), -sum(known[plain_name(names[column])] for column in columns.values())
-            # One known word under a row of the same shape is a query that happens to be "keyword".
-            is_data = len(columns) == 1 and len(above) == len(names) > 1 and all(above)
-            if fit > best_fit and not is_data:
-                best, best_fit = Header(number, separator, names, columns), fit
+            if fit > best_fit and not _is_data(header := Header(number, separator, names, columns), above):
+                best, best_fit = header, fit
             above = names
     if best:
         _refuse_twins(path, best)
     return best
 
 
-def missing_column(path: Path, header: Header, name: str, example: str) -> Exception:
+def missing_column(path: Path, header: Header, name: str, example: str) -> InputError:
     found = ", ".join(show(name) for name in header.names[:20] if name)
     return fault(path, header.line, f"there is no {name} column among {found}. Name the columns as in: {example}")
+
+
+def _is_data(header: Header, above: list[str]) -> bool:
+    """A row can spell a column's name by chance: a TREC run tagged "rank", or a search for "keyword"."""
+    if header.separator.isspace() and any(name.isdigit() for name in header.names):
+        return True
+    if len(header.columns) > 1 or not above:
+        return False
+    if len(header.names) > 1:
+        return len(above) == len(header.names) and all(above)
+    return not re.search("query|search", header.names[0], re.IGNORECASE)
 
 
 def _split(line: str, separator: str) -> list[str]:

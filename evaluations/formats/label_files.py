@@ -62,11 +62,10 @@ def _is_iteration(field: str) -> bool:
 
 def _read_qrels(path: Path, text: str) -> Table:
     table = Table(path, [], {"query_id": [], "doc_id": [], "grade": []})
-    for lines, (queries, _, docs, grades) in read_blocks(path, text, QRELS):
-        table.lines.extend(lines)
-        for column, cells in zip(table.columns.values(), (queries, docs, grades), strict=True):
-            column += cells
-    table.check_lengths()
+    for block in read_blocks(path, text, QRELS):
+        table.lines.extend(block.lines.tolist())
+        for role, cells in table.columns.items():
+            cells += block.column(role)
     return table
 
 

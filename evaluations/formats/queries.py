@@ -6,8 +6,9 @@ from pathlib import Path
 from evaluations.core.judged import Query
 from evaluations.formats.header import QUERY, QUERY_CLASS, QUERY_ID, find_header, missing_column
 from evaluations.formats.table import Table, read_table
-from evaluations.formats.text import fault, is_json, leading_lines, read_text, refuse_markup, show
+from evaluations.formats.text import fault, is_json, read_text, refuse_markup, show
 from evaluations.formats.topics import is_trec_topics, read_beir_queries, read_tabbed_topics, read_trec_topics
+from evaluations.formats.trec import first_row
 
 _ROLES = {
     "query_id": (*QUERY_ID, "id"),
@@ -34,7 +35,7 @@ class QueryFile:
 def read_queries(path: Path) -> QueryFile:
     text = read_text(path)
     table = _read_rows(path, text)
-    table.check_lengths()
+    table.tidy()
     table.require("query")
     return QueryFile(path, collect_queries(table), "query_id" in table.columns, is_json(text))
 
@@ -67,7 +68,7 @@ def _read_rows(path: Path, text: str) -> Table:
     header = find_header(path, text, _ROLES)
     if header and "query" in header.columns:
         return read_table(path, text, header)
-    number, line = next(leading_lines(text))
+    number, line = first_row(text)
     if header and (header.line == number or len(header.columns) > 1):
         raise missing_column(path, header, "query", _EXAMPLE)
     if "\t" in line:

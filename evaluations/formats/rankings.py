@@ -54,7 +54,9 @@ def _read_csv(path: Path, text: str, header: Header) -> Rankings:
     for role, name in ((key_role, "query_id or query"), ("doc_id", "doc_id")):
         if role not in header.columns:
             raise missing_column(path, header, name, _EXAMPLE)
-    order_role = next((role for role in ("rank", "score") if role in header.columns), None)
+    # A Q0 column marks a TREC run that was given a header, and there the score decides.
+    preferred = ("score", "rank") if header.matching(("q0",)) else ("rank", "score")
+    order_role = next((role for role in preferred if role in header.columns), None)
     if order_role is None:
         _check_file_order_is_meant(path, header)
     table = read_table(path, text, header)

@@ -1,6 +1,8 @@
 """The rows under a header, as columns of trimmed text."""
 
 import csv
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +11,11 @@ from evaluations.core.errors import InputError
 from evaluations.formats.header import SEPARATORS, Header
 from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, fault, show
 
+MAX_ROWS = 5_000_000
+
 _PROSE = {"query", "need"}
+_NAMES = {"class", "rater"}
+_FOOTER = re.compile(r"```|\([0-9]+ rows?\)")
 _QUOTING = 'Put a field that holds a separator or a quote in double quotes, doubling its own: "desk, 48"" wide".'
 
 
@@ -38,17 +44,26 @@ class Table:
         columns = {role: [cells[row] for row in rows] for role, cells in self.columns.items()}
         return Table(self.path, [self.lines[row] for row in rows], columns)
 
-    def check_lengths(self) -> None:
+    def tidy(self) -> None:
+        """Refuse overlong cells, and remove differences that nobody meant. Ids stay exactly as they are."""
         for role, cells in self.columns.items():
             limit = MAX_TEXT_LENGTH if role in _PROSE else MAX_ID_LENGTH
             if len(longest := max(cells, key=len, default="")) > limit:
                 message = f"the {role} {show(longest)} is over the limit of {limit:,} characters. Shorten it."
                 raise self.fault(cells.index(longest), message)
+            if role in _PROSE | _NAMES and "\u00a0" in "".join(cells):
+                cells[:] = [cell.replace("\u00a0", " ") for cell in cells]
+            if role in _NAMES:
+                cells[:] = _in_one_spelling(cells)
 
 
 def read_table(path: Path, text: str, header: Header) -> Table:
     """Read the rows that are not empty. A row that does not fit the header is refused, never guessed at."""
-    lines = text.split("\n")
+    if text.count("\n") - header.line > MAX_ROWS:
+        raise fault(path, None, f"the table is over the limit of {MAX_ROWS:,} rows. Use a part of it.")
+    lines = text.rstrip("\n").split("\n")
+    if _FOOTER.fullmatch(lines[-1].strip()):
+        lines.pop()
     rows = _single_cells(path, lines, header) if len(header.names) == 1 else _fitted_rows(path, lines, header)
     numbers: list[int] = []
     cells: list[str] = []
@@ -60,8 +75,15 @@ def read_table(path: Path, text: str, header: Header) -> Table:
     if not numbers:
         raise fault(path, header.line, "there is a header but no rows. Check that the file was saved in full.")
     table = Table(path, numbers, {role: cells[place :: len(wanted)] for place, role in enumerate(header.columns)})
-    table.check_lengths()
+    table.tidy()
     return table
+
+
+def _in_one_spelling(cells: list[str]) -> list[str]:
+    """Keep "Brand" and "brand" from becoming two classes, or two raters. The commonest spelling stands."""
+    spellings: dict[str, str] = {}
+    chosen = {cell: spellings.setdefault(cell.casefold(), cell) for cell, _ in Counter(cells).most_common()}
+    return cells if len(chosen) == len(spellings) else [chosen[cell] for cell in cells]
 
 
 def _single_cells(path: Path, lines: list[str], header: Header) -> Iterator[tuple[int, list[str]]]:

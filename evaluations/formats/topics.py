@@ -6,6 +6,7 @@ from pathlib import Path
 from evaluations.formats.jsonl import parse_record, string_field
 from evaluations.formats.table import Table
 from evaluations.formats.text import fault, leading_lines, show
+from evaluations.formats.trec import is_comment
 
 _TOPIC_START = re.compile(r"<top>", re.IGNORECASE)
 _TAG = re.compile(r"<(/?[a-z]+)>", re.IGNORECASE)
@@ -36,6 +37,8 @@ def read_trec_topics(path: Path, text: str) -> Table:
 def read_tabbed_topics(path: Path, text: str) -> Table:
     table = Table(path, [], {"query_id": [], "query": []})
     for number, line in leading_lines(text):
+        if is_comment(line) and "\t" not in line.strip():
+            continue
         cells = [cell.strip() for cell in line.rstrip().split("\t")]
         if len(cells) != 2:
             message = f"{show(line)} is not an id, a tab and a query. Mend it, or add a header that names every column."
