@@ -44,10 +44,10 @@ def read_label_rows(path: Path) -> tuple[Table, list[str]]:
     if not header or len(header.columns) == 1:
         number, line = first_row(text)
         fields, cells = line.split(), line.strip().split("\t")
-        if len(cells) == len(_BEIR.names) and parse_number(cells[-1].strip()) is not None:
-            return read_table(path, text, _BEIR), []
         if len(fields) == len(QRELS) and _is_iteration(fields[1]):
             return _read_qrels(path, text), []
+        if len(cells) == len(_BEIR.names) and parse_number(cells[-1].strip()) is not None:
+            return read_table(path, text, _BEIR), []
         if len(fields) == len(RUN) and _is_iteration(fields[1]):
             raise fault(path, number, f"{show(line)} looks like a ranking (a TREC run), not a label. {_SWAPPED}")
         if not header:
