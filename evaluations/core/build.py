@@ -1,0 +1,116 @@
+"""Derives the report from a run's facts."""
+
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+
+from evaluations.core.classes import class_rows, traffic_weighted_mean
+from evaluations.core.cost import cost_parts
+from evaluations.core.decision import decide
+from evaluations.core.facts import RunFacts
+from evaluations.core.latency import ArmSamples, sender_cpu
+from evaluations.core.load_notices import load_notices, why_provisional
+from evaluations.core.notices import notices
+from evaluations.core.paired import compare, holm, summarise
+from evaluations.core.report import ArmRow, Failure, Method, Report
+from evaluations.core.samples import joined
+from evaluations.core.spec import ArmSpec
+
+
+def build_report(facts: RunFacts) -> Report:
+    spec = facts.spec
+    rows = [_row(facts, arm) for arm in spec.arms]
+    _compare_arms(facts, rows)
+    every_arm_failed = all(row.stopped or row.value("error_rate") == 1 for row in rows)
+    report = Report(
+        run=facts.run,
+        experiment=spec.name,
+        description=spec.description,
+        status="failed" if facts.status == "finished" and every_arm_failed else facts.status,
+        gate_rule=spec.gate,
+        baseline=spec.baseline_name,
+        objective=spec.objective,
+        declared_limits=spec.limits,
+        method=_method(facts),
+        warnings=[*notices(facts, rows), *load_notices(facts, rows)],
+        arms=rows,
+    )
+    return decide(report, spec.limits)
+
+
+def _row(facts: RunFacts, arm: ArmSpec) -> ArmRow:
+    scored, chunks = facts.quality.get(arm.name), facts.samples.get(arm.name, ())
+    samples = ArmSamples(chunks, facts.spec.load) if chunks else None
+    values = scored.values if scored else {}
+    row = ArmRow(
+        name=arm.name,
+        description=arm.description,
+        live=arm.url is not None,
+        stopped=bool(scored and scored.stopped) or any(chunk.stopped for chunk in chunks),
+        failures=_failures(facts, arm.name),
+        metrics={name: float(values[name].mean()) if values else None for name in facts.spec.measures},
+        classes=class_rows(facts, arm.name, samples),
+        **(samples.figures() if samples else {}),
+    )
+    if values:
+        row.objective = summarise(values[facts.spec.objective], traffic_weighted_mean(row.classes))
+    if scored and row.live and scored.asked:
+        row.quality_error_rate = len(scored.failures) / scored.asked
+        if not samples:
+            row.error_rate = row.quality_error_rate
+
+    # The bill follows the traffic's mix of queries; the judged queries stand in only where no load was sent.
+    pairs = samples.pairs if samples else scored.pairs if scored else np.empty(0)
+    pairs = pairs[~np.isnan(pairs)]
+    if len(pairs):
+        row.pairs_per_query = float(pairs.mean(dtype=np.float64))
+    if arm.cost:
+        row.cost_parts = cost_parts(arm.cost, pairs, facts.spec.traffic.monthly_queries)
+        row.usd_per_1k = row.cost_parts.total
+    return row
+
+
+def _failures(facts: RunFacts, arm: str) -> list[Failure]:
+    counts: Counter[tuple[str, str]] = Counter()
+    if arm in facts.quality:
+        counts.update(("quality", reason) for reason in facts.quality[arm].failures.values())
+    for chunk in facts.samples.get(arm, ()):
+        counts.update(("latency", chunk.reasons[code]) for code in chunk.failure[chunk.failure > 0])
+    return [Failure(job=job, reason=reason, count=count) for (job, reason), count in counts.most_common(10)]
+
+
+def _compare_arms(facts: RunFacts, rows: list[ArmRow]) -> None:
+    scored = [(row, scores) for row in rows if (scores := facts.objective_scores(row.name)) is not None]
+    for (one, its_scores), (other, other_scores) in combinations(scored, 2):
+        if (p_value := compare(its_scores, other_scores).p_value) is not None:
+            one.p_values[other.name] = other.p_values[one.name] = p_value
+
+    baseline = next(((row, scores) for row, scores in scored if row.name == facts.spec.baseline_name), None)
+    if baseline:
+        adjusted = holm(baseline[0].p_values)
+        for row, scores in scored:
+            if row is not baseline[0]:
+                row.vs_baseline = compare(scores, baseline[1])
+                row.vs_baseline.adjusted_p_value = adjusted.get(row.name)
+
+
+def _method(facts: RunFacts) -> Method:
+    spec = facts.spec
+    method = Method(
+        gain=spec.gain,
+        relevant_from=spec.relevant_from,
+        queries=len(facts.scored_queries),
+        unlabelled_queries=len(facts.queries) - len(facts.scored_queries),
+        label_source=spec.judged_set.source,
+        depth=spec.depth,
+        shares_from="traffic" if facts.workload.from_log else "judged_set",
+        monthly_queries=spec.traffic.monthly_queries,
+    )
+    if facts.samples:
+        sent = max((joined(chunks, "query") for chunks in facts.samples.values()), key=len)
+        method.load = spec.load
+        method.repeated_share = 1 - len(np.unique(sent)) / len(sent)
+        method.sender_cpu = max(sender_cpu(chunks) for chunks in facts.samples.values())
+        method.provisional = why_provisional(facts)
+    return method

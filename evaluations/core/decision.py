@@ -1,0 +1,72 @@
+"""Filter by the limits, then take the highest objective. No column is traded against another."""
+
+import math
+from collections.abc import Mapping
+
+from evaluations.core.columns import column
+from evaluations.core.gate import apply_gate
+from evaluations.core.limits import Limit
+from evaluations.core.paired import SAME, SIGNIFICANCE, holm
+from evaluations.core.report import ArmRow, Report
+from evaluations.core.verdict import write_verdict
+
+
+def decide(report: Report, limits: Mapping[str, Limit]) -> Report:
+    """A copy of the report, decided under these limits."""
+    finished = report.status == "finished"
+    rows = [_held_to(limits, row, report.objective, finished) for row in report.arms]
+    decided = report.model_copy(update={"limits": dict(limits), "arms": rows, "winner": None, "too_close": []})
+    if eligible := [row for row in rows if row.eligible]:
+        winner = _best(eligible, report.objective)
+        adjusted = holm(winner.p_values)
+        decided.winner = winner.name
+        decided.too_close = [
+            row.name for row in eligible if row is not winner and adjusted.get(row.name, 1) >= SIGNIFICANCE
+        ]
+    apply_gate(decided)
+    decided.verdict, *decided.verdict_notes = write_verdict(decided)
+    return decided
+
+
+def _best(eligible: list[ArmRow], objective: str) -> ArmRow:
+    """Equal objectives go to the cheaper arm, then the faster."""
+    top = max(row.value(objective) or 0 for row in eligible)
+    equals = [row for row in eligible if top - (row.value(objective) or 0) < SAME]
+    return min(
+        equals, key=lambda row: [math.inf if each is None else round(each, 9) for each in (row.usd_per_1k, row.p95_ms)]
+    )
+
+
+def _held_to(limits: Mapping[str, Limit], row: ArmRow, objective: str, finished: bool) -> ArmRow:
+    # A ranking file sends no requests, so it has no errors to limit.
+    applying = {name: limit for name, limit in limits.items() if row.live or name != "error_rate"}
+    misses = {name: miss for name, limit in applying.items() if (miss := _miss(row, name, limit))}
+    reasons = list(misses.values())
+    if row.stopped:
+        reasons = ["Kept failing and was stopped"]
+    elif row.value("error_rate") == 1:
+        reasons = ["Every request failed"]
+    elif row.value(objective) is None:
+        reasons.append(f"{column(objective).label} was not measured")
+    close_calls = [
+        name
+        for name, limit in applying.items()
+        if name not in row.doubts
+        and (interval := row.interval(name))
+        and any(interval[0] <= bound <= interval[1] for bound in limit.bounds)
+    ]
+    outcome = {"eligible": finished and not reasons, "missed": list(misses), "close_calls": close_calls}
+    return row.model_copy(update=outcome | {"reasons": reasons})
+
+
+def _miss(row: ArmRow, name: str, limit: Limit) -> str | None:
+    """Say how the arm is not known to be within the limit. An unknown value is within none."""
+    shown, value = column(name), row.value(name)
+    if value is None:
+        return f"{shown.label} is unknown"
+    if name in row.doubts:
+        return f"{shown.label} cannot be trusted: {row.doubts[name]}"
+    bound = limit.broken_bound(value)
+    if bound is None:
+        return None
+    return f"{'Over' if value > bound else 'Under'} {shown.its_limit} by {shown.show(abs(value - bound))}"

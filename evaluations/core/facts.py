@@ -1,0 +1,44 @@
+"""Everything a report is derived from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluations.core.judged import Grades, Query
+from evaluations.core.quality import Scored, labelled
+from evaluations.core.report import Status
+from evaluations.core.samples import Chunk
+from evaluations.core.spec import ExperimentSpec
+from evaluations.core.traffic import Traffic
+from evaluations.core.workload import Workload, build_workload
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    spec: ExperimentSpec
+    queries: Sequence[Query]
+    grades: Grades
+    log: Traffic | None = None
+    quality: Mapping[str, Scored] = field(default_factory=dict)
+    samples: Mapping[str, Sequence[Chunk]] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    """What the readers had to say about the files."""
+    run: int | None = None
+    status: Status = "finished"
+
+    @cached_property
+    def workload(self) -> Workload:
+        return build_workload(self.queries, self.log)
+
+    @cached_property
+    def scored_queries(self) -> list[Query]:
+        """The labelled queries, in the order of their scores, each with its class filled in."""
+        classes = self.workload.query_classes
+        filled = [query._replace(query_class=name) for query, name in zip(self.queries, classes, strict=True)]
+        return labelled(filled, self.grades)
+
+    def objective_scores(self, arm: str) -> NDArray[np.float64] | None:
+        return self.quality[arm].values.get(self.spec.objective) if arm in self.quality else None

@@ -1,0 +1,76 @@
+"""Limits on the report's columns, and the changes a reader may try on them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from evaluations.core.columns import column
+from evaluations.core.errors import InputError
+
+
+class Limit(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_bare_number_is_a_maximum(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | Limit) else {"max": given}
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if any(bound < 0 for bound in self.bounds):
+            raise ValueError("a limit cannot be negative")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"the minimum {self.min:g} is above the maximum {self.max:g}")
+        return self
+
+    @property
+    def bounds(self) -> list[float]:
+        return [bound for bound in (self.min, self.max) if bound is not None]
+
+    def broken_bound(self, value: float) -> float | None:
+        """The bound that `value` is beyond, if any. $0.10 + $0.20 is within $0.30, whatever floats say."""
+        if self.max is not None and value > self.max and not math.isclose(value, self.max):
+            return self.max
+        if self.min is not None and value < self.min and not math.isclose(value, self.min):
+            return self.min
+        return None
+
+
+def changed_limits(limits: Mapping[str, Limit], changes: Iterable[tuple[str, str]]) -> dict[str, Limit]:
+    """Apply changes such as ("p95_ms", "600") or ("ndcg@10.min", "0.5"). A blank or "none" lifts the bound."""
+    bounds = {name: limit.model_dump() for name, limit in limits.items()}
+    for key, text in changes:
+        name, _, side = key.lower().partition(".")
+        if side not in ("", "min", "max"):
+            raise InputError(f"Limit '{key}': write {name} for a maximum or {name}.min for a minimum.")
+        try:
+            name = column(name).name
+        except ValueError as error:
+            raise InputError(f"Limit '{key}': {error}") from None
+        bounds.setdefault(name, {})[side or "max"] = _bound(key, text)
+    changed = {}
+    for name, given in bounds.items():
+        low, high = given.get("min"), given.get("max")
+        if low is not None and high is not None and low > high:
+            raise InputError(f"Limit '{name}': the minimum {low:g} is above the maximum {high:g}.")
+        if low is not None or high is not None:
+            changed[name] = Limit(min=low, max=high)
+    return changed
+
+
+def _bound(key: str, text: str) -> float | None:
+    if text.strip().lower() in ("", "none"):
+        return None
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise InputError(f"Limit '{key}': '{text}' is not a number of 0 or more. Write it like 500 or 1.5.")
+    return value

@@ -1,0 +1,120 @@
+"""Warnings about an arm's failures, its relevance figures and its cost."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evaluations.core.columns import percent
+from evaluations.core.facts import RunFacts
+from evaluations.core.report import ArmRow, Notice
+from evaluations.core.samples import joined
+from evaluations.core.wording import counted, listed, queries
+
+IDS_DO_NOT_MATCH = 0.02
+MOSTLY_UNJUDGED = 0.5
+
+
+def notices(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
+    for row in rows:
+        yield from _failures(facts, row)
+    yield from _coverage(rows)
+    for row in rows:
+        yield from _rankings(facts, row)
+    yield from _judged_set(facts, rows[0])
+    if facts.status == "finished":
+        yield from _cost(facts, rows)
+
+
+def _failures(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
+    if not row.failures:
+        return
+    commonest = f"Most often: {row.failures[0].reason}."
+    if row.stopped:
+        yield Notice(code="arm_stopped", message=f"{row.name} kept failing and was stopped. {commonest}")
+        return
+    scored, parts = facts.quality.get(row.name), []
+    if scored and scored.failures:
+        parts.append(f"{len(scored.failures):,} of {scored.asked:,} judged queries, which score 0")
+    if row.requests and row.error_rate:
+        failed = round(row.error_rate * row.requests)
+        parts.append(f"{failed:,} of {row.requests:,} timed requests, which count at the time-out")
+    yield Notice(code="failed_requests", message=f"{row.name} failed on {', and '.join(parts)}. {commonest}")
+
+
+def _coverage(rows: Sequence[ArmRow]) -> Iterator[Notice]:
+    judged = {row.name: share for row in rows if (share := row.metrics["judged@10"]) is not None}
+    if unmatched := [name for name, share in judged.items() if share < IDS_DO_NOT_MATCH]:
+        yield Notice(
+            code="ids_do_not_match",
+            message=f"Almost nothing in the top 10 of {listed(unmatched)} has a label, so the ids probably do not "
+            "match. Compare the query and document ids with those in the labels before you trust these scores.",
+        )
+    if thin := [
+        f"{name} ({percent(share)})" for name, share in judged.items() if IDS_DO_NOT_MATCH <= share < MOSTLY_UNJUDGED
+    ]:
+        yield Notice(
+            code="mostly_unjudged",
+            message=f"Under half of the top 10 is judged for {listed(thin)}. An unjudged result earns nothing, "
+            "so more labels could change the order of the arms.",
+        )
+
+
+def _rankings(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
+    scored = facts.quality.get(row.name)
+    if not scored or not scored.values:
+        return
+    if scored.missing:
+        message = f"{row.name} has no ranking for {queries(scored.missing)} with labels. Each scores 0."
+        yield Notice(code="missing_queries", message=message)
+    if scored.empty:
+        yield Notice(code="no_hits", message=f"{row.name} found nothing for {queries(scored.empty)}. Each scores 0.")
+    if scored.repeated_ids:
+        yield Notice(
+            code="repeated_ids",
+            message=f"{row.name} repeated a document within a ranking {counted(scored.repeated_ids, 'time')}. "
+            "A repeat keeps its place and earns nothing.",
+        )
+
+
+def _judged_set(facts: RunFacts, any_row: ArmRow) -> Iterator[Notice]:
+    for note in facts.notes:
+        yield Notice(code="input", message=note)
+    if unlabelled := len(facts.queries) - len(facts.scored_queries):
+        yield Notice(code="unlabelled_queries", message=f"Left out for having no labels: {queries(unlabelled)}.")
+    uncovered = [each for each in any_row.classes if not each.queries and each.share]
+    if facts.log and uncovered:
+        names = listed([each.name for each in uncovered[:5]] + (["others"] if len(uncovered) > 5 else []))
+        yield Notice(
+            code="traffic_without_labels",
+            message=f"No labelled query stands for {percent(sum(each.share for each in uncovered))} of the traffic "
+            f"({names}), so its relevance is unknown and the traffic-weighted mean leaves it out.",
+        )
+
+
+def _cost(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
+    priced = [(row.name, row.cost_parts) for row in rows if row.cost_parts and not row.stopped]
+    if names := [name for name, parts in priced if parts.replicas is None]:
+        yield Notice(
+            code="cost_unknown",
+            message=f"The cost of {listed(names)} is unknown: a price per replica needs traffic.monthly_queries.",
+        )
+    if names := [name for name, parts in priced if parts.pairs is None]:
+        yield Notice(
+            code="cost_unknown",
+            message=f"The cost of {listed(names)} is unknown: a price per pair needs a count, and response.pairs "
+            "found none.",
+        )
+    for row in rows:
+        if row.pairs_per_query is not None and (silent := _answers_without_pairs(facts, row.name)):
+            yield Notice(
+                code="pairs_missing",
+                message=f"{row.name} gave no count of pairs in {counted(silent, 'answer')}; its pairs per query and "
+                "cost rest on the others. If no count means no reranking, end response.pairs with: || `0`",
+            )
+
+
+def _answers_without_pairs(facts: RunFacts, arm: str) -> int:
+    if chunks := facts.samples.get(arm):
+        return int((np.isnan(joined(chunks, "pairs")) & (joined(chunks, "failure") == 0)).sum())
+    scored = facts.quality[arm]
+    return scored.asked - len(scored.failures) - len(scored.pairs)

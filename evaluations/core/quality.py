@@ -1,0 +1,76 @@
+"""An arm's answers to the judged queries, and their scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluations.core.judged import Grades, Query, Rankings
+from evaluations.core.measures import score_rankings
+from evaluations.core.spec import ExperimentSpec
+
+
+@dataclass
+class Answers:
+    """The raw record of the quality job for one arm, by query key."""
+
+    rankings: Rankings = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    pairs: dict[str, float] = field(default_factory=dict)
+    titles: dict[str, str] = field(default_factory=dict)
+    """By document id."""
+    stopped: bool = False
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What the report needs of `Answers`, without the bulk of the rankings."""
+
+    values: dict[str, NDArray[np.float64]]
+    """By measure, a score for each labelled query. Empty if the arm was stopped or never answered."""
+    failures: dict[str, str]
+    asked: int
+    stopped: bool
+    pairs: NDArray[np.float64]
+    repeated_ids: int
+    missing: int
+    """Labelled queries that a ranking file leaves out."""
+    empty: int
+    """Labelled queries answered with no hits."""
+
+
+def labelled(queries: Sequence[Query], grades: Grades) -> list[Query]:
+    """A query with no labels says nothing about any arm, so it is left out for all."""
+    return [query for query in queries if grades.get(query.key)]
+
+
+def keyed(rankings: Rankings, queries: Sequence[Query]) -> Rankings:
+    """A ranking file may name its queries by text where the judged set has ids."""
+    if any(query.key in rankings for query in queries):
+        return rankings
+    return {query.key: rankings[query.text] for query in queries if query.text in rankings}
+
+
+def score_answers(answers: Answers, queries: Sequence[Query], grades: Grades, spec: ExperimentSpec) -> Scored:
+    keys = [query.key for query in labelled(queries, grades)]
+    scores = score_rankings(
+        [grades[key] for key in keys],
+        [answers.rankings.get(key, []) for key in keys],
+        spec.measures,
+        relevant_from=spec.relevant_from,
+        gain=spec.gain,
+    )
+    answered = [answers.rankings[key] for key in keys if key in answers.rankings]
+    unknown = answers.stopped or (bool(answers.failures) and not answered)
+    asked = len(answered) + len(answers.failures)
+    return Scored(
+        values={} if unknown else scores.values,
+        failures=answers.failures,
+        asked=asked,
+        stopped=answers.stopped,
+        pairs=np.array(list(answers.pairs.values()), dtype=np.float64),
+        repeated_ids=scores.repeated_ids,
+        missing=0 if answers.stopped else len(keys) - asked,
+        empty=sum(not ranking for ranking in answered),
+    )

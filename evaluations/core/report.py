@@ -1,0 +1,184 @@
+"""The report: the one object that the page, the API and the command line all render.
+
+Reports are stored as JSON and must open in every later release, so a field added here needs a default.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from evaluations.core.columns import SERVING_COLUMNS
+from evaluations.core.limits import Limit
+from evaluations.core.spec import GateSpec, LoadSpec
+
+Status = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
+Interval = tuple[float, float]
+
+
+class Notice(BaseModel):
+    code: str
+    message: str
+
+
+class Summary(BaseModel):
+    queries: int
+    mean: float
+    traffic_weighted_mean: float | None
+    p25: float
+    p50: float
+    zero_rate: float
+    perfect_rate: float
+
+
+class Comparison(BaseModel):
+    delta: float
+    interval: Interval | None
+    p_value: float | None
+    adjusted_p_value: float | None = None
+    wins: int
+    ties: int
+    losses: int
+
+
+class CostParts(BaseModel):
+    """Dollars per 1k queries."""
+
+    queries: float
+    pairs: float | None
+    replicas: float | None
+
+    @property
+    def total(self) -> float | None:
+        if self.pairs is None or self.replicas is None:
+            return None
+        return self.queries + self.pairs + self.replicas
+
+
+class Stage(BaseModel):
+    p50_ms: float
+    p95_ms: float
+
+
+class Window(BaseModel):
+    """Latency over one part of the replayed traffic."""
+
+    requests: int
+    rate: float | None
+    error_rate: float
+    p50_ms: float
+    p95_ms: float
+    p99_ms: float
+
+
+class Failure(BaseModel):
+    job: str
+    reason: str
+    count: int
+
+
+class ClassRow(BaseModel):
+    name: str
+    share: float
+    queries: int
+    objective: float | None = None
+    delta: float | None = None
+    interval: Interval | None = None
+    requests: int | None = None
+    p95_ms: float | None = None
+
+
+class ArmRow(BaseModel):
+    name: str
+    description: str = ""
+    live: bool = True
+    eligible: bool = False
+    missed: list[str] = []
+    close_calls: list[str] = []
+    reasons: list[str] = []
+    """Why the arm is out, in words."""
+    stopped: bool = False
+    failures: list[Failure] = []
+
+    metrics: dict[str, float | None] = {}
+    objective: Summary | None = None
+    vs_baseline: Comparison | None = None
+    p_values: dict[str, float] = {}
+    """Against each other arm, uncorrected, so that any limits can be decided without the per-query scores."""
+    quality_error_rate: float | None = None
+
+    requests: int | None = None
+    rate: float | None = None
+    concurrency: float | None = None
+    error_rate: float | None = None
+    p50_ms: float | None = None
+    p95_ms: float | None = None
+    p99_ms: float | None = None
+    p50_interval_ms: Interval | None = None
+    p95_interval_ms: Interval | None = None
+    p99_interval_ms: Interval | None = None
+    doubts: dict[str, str] = {}
+    """Columns whose figure cannot be held against a limit, each with the reason."""
+    windows: dict[str, Window] = {}
+    stages: dict[str, Stage] = {}
+    send_lag_p99_ms: float | None = None
+
+    pairs_per_query: float | None = None
+    usd_per_1k: float | None = None
+    cost_parts: CostParts | None = None
+    classes: list[ClassRow] = []
+
+    def value(self, name: str) -> float | None:
+        """The figure that a limit on this column tests."""
+        if name == "error_rate":
+            # The limit holds for each job that ran.
+            return max((rate for rate in (self.error_rate, self.quality_error_rate) if rate is not None), default=None)
+        return getattr(self, name) if name in SERVING_COLUMNS else self.metrics.get(name)
+
+    def interval(self, name: str) -> Interval | None:
+        return {"p50_ms": self.p50_interval_ms, "p95_ms": self.p95_interval_ms, "p99_ms": self.p99_interval_ms}.get(
+            name
+        )
+
+
+class Method(BaseModel):
+    """The conventions behind the figures."""
+
+    gain: str
+    relevant_from: float
+    queries: int
+    unlabelled_queries: int
+    label_source: str
+    depth: int
+    shares_from: Literal["traffic", "judged_set"]
+    monthly_queries: int | None = None
+    load: LoadSpec | None = None
+    repeated_share: float | None = None
+    sender_cpu: float | None = None
+    provisional: str | None = None
+    """Why the load does not stand for real traffic, if it does not."""
+
+
+class Report(BaseModel):
+    version: int = 1
+    run: int | None = None
+    experiment: str
+    description: str = ""
+    status: Status
+    verdict: str = ""
+    verdict_notes: list[str] = []
+    winner: str | None = None
+    too_close: list[str] = []
+    """Eligible arms that cannot be told from the winner."""
+    gate: Literal["pass", "fail"] | None = None
+    gate_rule: GateSpec | None = None
+    gate_reasons: list[str] = []
+    baseline: str
+    objective: str
+    limits: dict[str, Limit] = {}
+    declared_limits: dict[str, Limit] = {}
+    method: Method
+    warnings: list[Notice] = []
+    arms: list[ArmRow]
+
+    def arm(self, name: str) -> ArmRow:
+        return next(row for row in self.arms if row.name == name)

@@ -1,0 +1,72 @@
+"""The raw record of the latency job: one entry per measured request, as columns."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Self
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+
+@dataclass
+class Chunk:
+    """What one arm was sent in one block, in send order."""
+
+    arm: str
+    block: int
+    started: float
+    """Seconds since 1970 UTC."""
+    seconds: float
+    """How long the block offered load."""
+    query: NDArray[np.int32]
+    """An index into the run's workload."""
+    busy: NDArray[np.bool_]
+    turn: NDArray[np.uint8]
+    """How many other arms had been sent this request before."""
+    at: NDArray[np.float64]
+    """The scheduled moment, in seconds from the start of the block."""
+    lag_ms: NDArray[np.float32]
+    """From the scheduled moment to the send."""
+    elapsed_ms: NDArray[np.float32]
+    """From the scheduled moment to the last byte, or to the failure."""
+    failure: NDArray[np.uint8]
+    """0 for a whole answer, else an index into `reasons`."""
+    pairs: NDArray[np.float32]
+    """NaN where the answer did not say; likewise in `stages`."""
+    stages: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+    reasons: list[str] = field(default_factory=lambda: [""])
+    sender_cpu: float = 0.0
+    """The share of one core that the sender used."""
+    stopped: bool = False
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    def latency_ms(self, timeout_ms: float) -> NDArray[np.float32]:
+        """A failed or partial answer enters at the time-out, so that an arm cannot win by failing fast."""
+        return np.where(self.failure > 0, np.float32(timeout_ms), self.elapsed_ms)
+
+    def to_bytes(self) -> bytes:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        header = {name: value for name, value in values.items() if name not in arrays} | {"stages": list(self.stages)}
+        arrays["stages"] = np.array(list(self.stages.values()), dtype=np.float32)
+        arrays["header"] = np.frombuffer(orjson.dumps(header), dtype=np.uint8)
+        packed = io.BytesIO()
+        np.savez_compressed(packed, allow_pickle=False, **arrays)
+        return packed.getvalue()
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> Self:
+        with np.load(io.BytesIO(packed)) as stored:
+            arrays = dict(stored)
+        header = orjson.loads(arrays.pop("header").tobytes())
+        header["stages"] = dict(zip(header["stages"], arrays.pop("stages"), strict=True))
+        return cls(**header, **arrays)
+
+
+def joined(chunks: Iterable[Chunk], name: str) -> np.ndarray:
+    """One column over several blocks."""
+    return np.concatenate([getattr(chunk, name) for chunk in chunks])

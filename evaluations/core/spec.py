@@ -1,0 +1,172 @@
+"""An experiment's settings: what the experiment file holds, and what a run freezes."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
+
+from evaluations.core.columns import SERVING_COLUMNS, column
+from evaluations.core.limits import Limit
+from evaluations.core.measures import DEFAULT_MEASURES, parse_measure
+
+MAX_ARMS = 50
+MAX_REQUESTS = 5_000_000
+DEFAULT_ERROR_LIMIT = Limit(max=0.01)
+
+
+def _printable(name: str) -> str:
+    if not name.isprintable():
+        raise ValueError("a name must be one line with no control characters")
+    return name
+
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_printable)
+]
+MeasureName = Annotated[str, AfterValidator(lambda name: parse_measure(name).name)]
+ColumnName = Annotated[str, AfterValidator(lambda name: column(name).name)]
+Price = Annotated[float, Field(ge=0, le=1e9)]
+Lower = BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given)
+Upper = BeforeValidator(lambda given: given.upper() if isinstance(given, str) else given)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ResponseSpec(Settings):
+    """JMESPath expressions. `id` and `title` are read within a hit, the rest within the whole answer."""
+
+    hits: str = "hits"
+    id: str = "id"
+    title: str | None = None
+    pairs: str | None = None
+    pairs_header: str | None = None
+    server_ms: str | None = None
+    expect: str | None = None
+
+
+class CostSpec(Settings):
+    usd_per_1k_queries: Price = 0
+    usd_per_1k_pairs: Price = 0
+    pairs_step: int = Field(1, ge=1)
+    usd_per_replica_hour: Price = 0
+    replicas: float = Field(1, ge=0, le=1e6)
+
+
+class ArmSpec(Settings):
+    name: Name
+    description: str = ""
+    engine: Annotated[Literal["http"], Lower] = "http"
+    url: str | None = None
+    method: Annotated[Literal["GET", "POST"], Upper] = "GET"
+    params: dict[str, str | list[str]] = {}
+    body: Any = None
+    headers: dict[str, str] = {}
+    response: ResponseSpec = ResponseSpec()
+    rankings: str | None = None
+    cost: CostSpec | None = None
+
+    @model_validator(mode="after")
+    def _is_live_or_a_file(self) -> Self:
+        if (self.url is None) == (self.rankings is None):
+            raise ValueError("give either 'url', for a search endpoint, or 'rankings', for a ranking file")
+        if self.body is not None and self.method != "POST":
+            raise ValueError("'body' is sent only with 'method: POST'")
+        return self
+
+
+class JudgedSetSpec(Settings):
+    labels: str
+    queries: str | None = None
+    grades: dict[str, float] | Literal["as-is"] | None = None
+    source: Annotated[Literal["import", "clicks", "model"], Lower] = "import"
+
+
+class TrafficSpec(Settings):
+    log: str | None = None
+    monthly_queries: int | None = Field(None, gt=0)
+
+
+class LoadSpec(Settings):
+    mode: Annotated[Literal["rate", "replay", "concurrency"], Lower] = "rate"
+    rate: float = Field(10, gt=0, le=100_000)
+    concurrency: int = Field(10, ge=1, le=10_000)
+    window: Annotated[Literal["all", "busy_hour", "curve"], Lower] = "curve"
+    scale: float = Field(1, gt=0, le=1e6)
+    requests: int = Field(1000, ge=1, le=MAX_REQUESTS)
+    warmup: int = Field(50, ge=0, le=100_000)
+    interleave: Annotated[Literal["blocks", "mirror", "split"], Lower] = "blocks"
+    block_seconds: float | None = Field(None, ge=0.05)
+    timeout_ms: float = Field(5000, ge=1, le=600_000)
+    max_minutes: float = Field(60, gt=0, le=60 * 24 * 31)
+    max_in_flight: int = Field(1000, ge=1, le=10_000)
+    slo_window: Annotated[Literal["busy_hour", "all"], Lower] = "busy_hour"
+    seed: int = Field(0, ge=0)
+
+
+class GateSpec(Settings):
+    arm: Name
+    max_drop: float = Field(0, ge=0, le=1)
+
+
+JobKind = Literal["quality", "latency"]
+
+
+class ExperimentSpec(Settings):
+    name: Name
+    description: str = ""
+    jobs: list[Annotated[JobKind, Lower]] = Field(["quality", "latency"], min_length=1)
+    depth: int = Field(100, ge=1, le=10_000)
+    judged_set: JudgedSetSpec
+    traffic: TrafficSpec = TrafficSpec()
+    load: LoadSpec = LoadSpec()
+    objective: MeasureName = "ndcg@10"
+    metrics: list[MeasureName] = Field([], max_length=50)
+    gain: Annotated[Literal["linear", "exponential"], Lower] = "linear"
+    relevant_from: float = Field(1, gt=0)
+    constraints: dict[ColumnName, Limit] = {}
+    baseline: Name | None = None
+    gate: GateSpec | None = None
+    arms: list[ArmSpec] = Field(min_length=1, max_length=MAX_ARMS)
+
+    @field_validator("arms")
+    @classmethod
+    def _names_differ(cls, arms: list[ArmSpec]) -> list[ArmSpec]:
+        names = [arm.name for arm in arms]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two arms are named '{name}'. Give each its own name")
+        return arms
+
+    @property
+    def baseline_name(self) -> str:
+        return self.baseline or self.arms[0].name
+
+    @property
+    def live_arms(self) -> list[ArmSpec]:
+        return [arm for arm in self.arms if arm.url]
+
+    @property
+    def sends_load(self) -> bool:
+        return "latency" in self.jobs and bool(self.live_arms)
+
+    @property
+    def measures(self) -> list[str]:
+        limited = [name for name in self.constraints if name not in SERVING_COLUMNS]
+        return list(dict.fromkeys([*DEFAULT_MEASURES, self.objective, *self.metrics, *limited]))
+
+    @property
+    def limits(self) -> dict[str, Limit]:
+        limits = dict(self.constraints)
+        if self.live_arms:
+            limits.setdefault("error_rate", DEFAULT_ERROR_LIMIT)
+        return {name: limit for name, limit in limits.items() if limit.bounds}

@@ -1,0 +1,1 @@
+"""Requests to arms and the reading of their answers. The only package that calls out."""

@@ -1,0 +1,52 @@
+"""The quality job: ask each arm every judged query, one at a time."""
+
+import asyncio
+from collections.abc import Sequence
+
+from evaluations.core.judged import Query
+from evaluations.core.quality import Answers
+from evaluations.engines.client import ArmClient
+from evaluations.engines.control import Control
+
+RETRY_PAUSES = (0.1, 0.5)
+RETRY_UNTIL_STREAK = 2
+"""After this many failed queries in a row the fault is no blip, and retries would only make it slow to report."""
+STOP_IF_NEVER_ANSWERED = 10
+STOP_AT_STREAK = 25
+
+
+async def collect_answers(
+    clients: Sequence[ArmClient], queries: Sequence[Query], control: Control
+) -> dict[str, Answers]:
+    control.total = len(clients) * len(queries)
+    answers = await asyncio.gather(*(_ask_all(client, queries, control) for client in clients))
+    return {client.name: each for client, each in zip(clients, answers, strict=True)}
+
+
+async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control) -> Answers:
+    answers, streak = Answers(), 0
+    async with client:
+        for place, query in enumerate(queries, start=1):
+            answer = await client.ask(query.text, with_titles=True)
+            for pause in RETRY_PAUSES if streak < RETRY_UNTIL_STREAK else ():
+                if not answer.failure:
+                    break
+                await asyncio.sleep(pause)
+                answer = await client.ask(query.text, with_titles=True)
+            control.done += 1
+
+            if answer.failure:
+                answers.failures[query.key] = answer.failure
+                streak += 1
+                if streak >= (STOP_AT_STREAK if answers.rankings else STOP_IF_NEVER_ANSWERED):
+                    control.done += len(queries) - place
+                    answers.stopped = True
+                    break
+                continue
+            streak = 0
+            answers.rankings[query.key] = answer.ids
+            answers.titles.update(answer.titles)
+            if answer.pairs is not None:
+                answers.pairs[query.key] = answer.pairs
+    answers.stopped |= not answers.rankings
+    return answers

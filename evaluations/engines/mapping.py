@@ -1,0 +1,139 @@
+"""Finds the hits and the per-request facts in an arm's JSON answer."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jmespath
+import orjson
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+
+from evaluations.core.spec import ResponseSpec
+
+PLAIN_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
+CONSTANT = re.compile(r"\d+(\.\d+)?", re.ASCII)
+MAX_TITLE = 300
+
+Finder = Callable[[Any], Any]
+
+
+class BadAnswer(Exception):
+    """The answer is not a whole list of hits. The message never quotes its values, which may echo a secret."""
+
+
+def _finder(expression: str) -> Finder:
+    if CONSTANT.fullmatch(expression):
+        constant = float(expression)
+        return lambda document: constant
+    if not PLAIN_PATH.fullmatch(expression):
+        return jmespath.compile(expression).search
+    # The interpreter costs more than the whole HTTP exchange, and a dotted path does not need it.
+    keys = expression.split(".")
+
+    def follow(value: Any) -> Any:
+        for key in keys:
+            if type(value) is not dict:
+                return None
+            value = value.get(key)
+        return value
+
+    return follow
+
+
+def _functions(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        if node["type"] == "function_expression":
+            yield node["value"]
+        for child in node["children"]:
+            yield from _functions(child)
+
+
+def mapping_faults(response: ResponseSpec) -> Iterator[tuple[str, str]]:
+    """Each key of the mapping that is wrong, with what to do."""
+    for key, expression in response.model_dump(exclude_none=True, exclude={"pairs_header"}).items():
+        if key == "pairs" and CONSTANT.fullmatch(expression):
+            continue
+        try:
+            parsed = jmespath.compile(expression).parsed
+        except (JMESPathError, RecursionError):
+            yield key, f"'{expression}' is not JMESPath. Write a path such as hits.hits, with odd names in \"quotes\""
+            continue
+        for name in _functions(parsed):
+            if name not in Functions.FUNCTION_TABLE:  # type: ignore[attr-defined]
+                yield key, f"JMESPath has no function {name}()"
+    if response.pairs and response.pairs_header:
+        yield "pairs_header", "give either pairs or pairs_header"
+
+
+def as_amount(value: Any) -> float | None:
+    """A count or a time, which some services send as text."""
+    if value is None or isinstance(value, bool):
+        return None
+    try:
+        amount = float(value)
+    except (TypeError, ValueError):
+        return None
+    return amount if 0 <= amount < 1e9 else None
+
+
+def _list_paths(value: Any, prefix: str = "") -> Iterator[str]:
+    if isinstance(value, list):
+        yield prefix or "@"
+    elif isinstance(value, dict) and prefix.count(".") < 3:
+        for key, item in value.items():
+            if PLAIN_PATH.fullmatch(key):
+                yield from _list_paths(item, f"{prefix}.{key}" if prefix else key)
+
+
+class ResponseMapping:
+    def __init__(self, response: ResponseSpec, depth: int) -> None:
+        self._spec, self._depth = response, depth
+        self._hits, self._id = _finder(response.hits), _finder(response.id)
+        self._title, self._pairs, self._server_ms, self._expect = (
+            _finder(expression) if expression else None
+            for expression in (response.title, response.pairs, response.server_ms, response.expect)
+        )
+
+    def read(self, body: bytes, with_titles: bool) -> tuple[list[str], dict[str, str], float | None, float | None]:
+        """The ids in the order served, titles by id, the rerank pairs and the engine's own time."""
+        try:
+            document = orjson.loads(body)
+        except orjson.JSONDecodeError:
+            raise BadAnswer("the answer is not JSON") from None
+        try:
+            if self._expect and self._expect(document) is not True:
+                raise BadAnswer(f"partial answer: response.expect ({self._spec.expect}) is not true")
+            hits = self._find_hits(document)
+            ids = [found if type(found := self._id(hit)) is str and found else self._odd_id(hit) for hit in hits]
+            return (
+                ids,
+                self._titles(ids, hits) if with_titles else {},
+                as_amount(self._pairs(document)) if self._pairs else None,
+                as_amount(self._server_ms(document)) if self._server_ms else None,
+            )
+        except (JMESPathError, TypeError, ValueError) as error:
+            raise BadAnswer(f"the response mapping does not fit the answer ({type(error).__name__})") from None
+
+    def _find_hits(self, document: Any) -> list[Any]:
+        hits = self._hits(document)
+        if type(hits) is not list:
+            lists = ", ".join(list(_list_paths(document))[:5])
+            hint = f"; the answer has a list at {lists}" if lists else ""
+            raise BadAnswer(f"response.hits ({self._spec.hits}) finds no list{hint}")
+        return hits[: self._depth]
+
+    def _odd_id(self, hit: Any) -> str:
+        found = self._id(hit)
+        if type(found) is int or (type(found) is float and found.is_integer() and abs(found) < 2**53):
+            return str(int(found))
+        keys = f"; a hit has the keys {', '.join(list(hit)[:8])}" if isinstance(hit, dict) and hit else ""
+        raise BadAnswer(f"response.id ({self._spec.id}) finds no id in a hit{keys}")
+
+    def _titles(self, ids: list[str], hits: list[Any]) -> dict[str, str]:
+        if not self._title:
+            return {}
+        found = ((doc_id, self._title(hit)) for doc_id, hit in zip(ids, hits, strict=True))
+        # Solr sends a text field as a list.
+        single = ((doc_id, title[0] if isinstance(title, list) and title else title) for doc_id, title in found)
+        return {doc_id: title[:MAX_TITLE] for doc_id, title in single if isinstance(title, str)}

@@ -1,0 +1,127 @@
+"""Reads an experiment file and the files it names, checking everything before anything is stored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from evaluations.core.errors import InputError
+from evaluations.core.judged import JudgedData, Rankings
+from evaluations.core.quality import keyed
+from evaluations.core.spec import ExperimentSpec
+from evaluations.core.traffic import Traffic
+from evaluations.core.workload import build_workload
+from evaluations.engines.mapping import mapping_faults
+from evaluations.engines.template import template_faults
+from evaluations.formats.judged import read_judged
+from evaluations.formats.rankings import read_rankings
+from evaluations.formats.traffic import read_traffic
+from evaluations.formats.yaml_file import Place, YamlFile
+from evaluations.load.plan import plan_load
+
+MOST_FAULTS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class ExperimentData:
+    spec: ExperimentSpec
+    judged: JudgedData
+    traffic: Traffic | None
+    rankings: dict[str, Rankings]
+    """By arm, for the arms that are ranking files."""
+
+
+def read_experiment(path: Path) -> ExperimentData:
+    file = YamlFile(path)
+    try:
+        spec = ExperimentSpec.model_validate(file.data)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the spelling is the cause.
+        details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
+        raise _refusal(file, [(detail["loc"], _explain(detail)) for detail in details]) from None
+    if faults := list(_faults(spec)):
+        raise _refusal(file, faults)
+
+    def beside(place: Place, name: str) -> Path:
+        named = path.parent / name
+        if not named.exists():
+            raise _refusal(file, [(place, f"there is no file {named}. Paths are relative to the experiment file")])
+        return named
+
+    files = spec.judged_set
+    queries = beside(("judged_set", "queries"), files.queries) if files.queries else None
+    judged = read_judged(beside(("judged_set", "labels"), files.labels), queries, files.grades)
+    if spec.live_arms and (blank := next((query for query in judged.queries if not query.text), None)):
+        problem = f"query '{blank.key}' has no text to send. Name a file of query ids and texts under 'queries'"
+        raise _refusal(file, [(("judged_set",), problem)])
+    traffic = read_traffic(beside(("traffic", "log"), spec.traffic.log)) if spec.traffic.log else None
+    if spec.sends_load:
+        try:
+            plan_load(build_workload(judged.queries, traffic).traffic, spec.load, len(spec.live_arms))
+        except InputError as error:
+            raise _refusal(file, [(("load",), str(error))]) from None
+    rankings = {
+        arm.name: keyed(read_rankings(beside(("arms", place, "rankings"), arm.rankings)), judged.queries)
+        for place, arm in enumerate(spec.arms)
+        if arm.rankings
+    }
+    return ExperimentData(spec, judged, traffic, rankings)
+
+
+def _faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
+    names = [arm.name for arm in spec.arms]
+    named: dict[Place, str | None] = {("baseline",): spec.baseline, ("gate", "arm"): spec.gate and spec.gate.arm}
+    for place, name in named.items():
+        if name is not None and name not in names:
+            yield place, f"there is no arm '{name}'. The arms are {', '.join(names)}"
+    if "quality" not in spec.jobs and (spec.gate or not spec.live_arms):
+        yield ("jobs",), f"{'a gate needs' if spec.gate else 'ranking files need'} the quality job. Add 'quality'"
+    if spec.sends_load and spec.load.mode == "replay" and not spec.traffic.log:
+        yield ("load", "mode"), "a replay needs a traffic log. Name one under traffic.log, or use mode: rate"
+    if (errors := spec.constraints.get("error_rate")) and any(bound > 1 for bound in errors.bounds):
+        yield ("constraints", "error_rate"), "this is a share from 0 to 1, so 2% is 0.02"
+    for number, arm in enumerate(spec.arms):
+        if arm.url is not None:
+            yield from ((("arms", number, key), problem) for key, problem in template_faults(arm))
+            yield from ((("arms", number, "response", key), problem) for key, problem in mapping_faults(arm.response))
+
+
+def _refusal(file: YamlFile, faults: list[tuple[Place, str]]) -> InputError:
+    lines = dict.fromkeys(f"{file.where(place)}: {problem}{'' if problem[-1] in '.?' else '.'}" for place, problem in faults)
+    return InputError("\n".join(list(lines)[:MOST_FAULTS_SHOWN]))
+
+
+def _explain(detail: ErrorDetails) -> str:
+    key, given = detail["loc"][-1] if detail["loc"] else "", detail["input"]
+    match detail["type"]:
+        case "extra_forbidden":
+            known = _keys_at(detail["loc"][:-1])
+            nearest = get_close_matches(str(key).lower(), known, n=1, cutoff=0)
+            return f"unknown key '{key}'. The nearest is '{nearest[0]}'; the keys here are {', '.join(known)}"
+        case "missing":
+            return f"the key '{key}' is missing. Add it"
+        case "value_error":
+            return str(detail["ctx"]["error"])
+        case "model_type" | "dict_type":
+            return "this should be keys and values, as in 'key: value' on indented lines"
+        case "list_type":
+            return "this should be a list, as in [one, two] or lines that start with '- '"
+        case "literal_error" if key == "engine":
+            return f"there is no preset for '{given}'. Use engine: http, and name the hits under 'response'"
+    found = f", not '{given[:60]}'" if isinstance(given, str) and "headers" not in detail["loc"] else ""
+    return detail["msg"].replace("Input should", "this should").partition(", unable to parse")[0] + found
+
+
+def _keys_at(place: Place) -> list[str]:
+    """The keys that the settings allow at a place in the file."""
+    model: type[BaseModel] = ExperimentSpec
+    for step in place:
+        if isinstance(step, str) and step in model.model_fields:
+            annotation = model.model_fields[step].annotation
+            kinds = (annotation, *get_args(annotation))
+            model = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), model)
+    return list(model.model_fields)

@@ -1,0 +1,127 @@
+"""Which request is sent at which moment: a pure function of the traffic and the load settings."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluations.core.errors import InputError
+from evaluations.core.spec import MAX_REQUESTS, LoadSpec
+from evaluations.core.traffic import Traffic
+
+HOUR = 3600
+DAY = 86400
+CURVE_SLICES = 24
+SLOWEST_WARMUP = 5.0
+"""Requests a second. A thin log would otherwise spend minutes on requests that are not measured."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    query: NDArray[np.int32]
+    gaps: NDArray[np.float64]
+    """Seconds from each request to the next; zeros in a closed loop."""
+    busy: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.query)
+
+    def __getitem__(self, part: slice) -> Self:
+        return type(self)(self.query[part], self.gaps[part], self.busy[part])
+
+    @property
+    def at(self) -> NDArray[np.float64]:
+        return np.concatenate(([0.0], np.cumsum(self.gaps[:-1])))
+
+    @property
+    def seconds(self) -> float:
+        return float(self.gaps.sum())
+
+
+def measured_stream(traffic: Traffic, load: LoadSpec, arms: int) -> Stream:
+    # Dealing a stream among the arms must still leave each its number of requests.
+    count = load.requests * (arms if load.interleave == "split" else 1)
+    random = np.random.default_rng(load.seed)
+    if load.mode == "replay":
+        return _replay(traffic, load, count, random)
+    return _shuffled(traffic, count, load.rate if load.mode == "rate" else None, random)
+
+
+def warmup_stream(traffic: Traffic, load: LoadSpec, arms: int, measured: Stream) -> Stream:
+    count = load.warmup * (arms if load.interleave == "split" else 1)
+    rate = max(len(measured) / measured.seconds, SLOWEST_WARMUP) if measured.seconds else None
+    return _shuffled(traffic, count, rate, np.random.default_rng([load.seed, 1]))
+
+
+def _shuffled(traffic: Traffic, count: int, rate: float | None, random: np.random.Generator) -> Stream:
+    """Requests drawn from the whole log, since its first rows may all be of one hour or one class."""
+    query = np.resize(random.permutation(traffic.requests), count)
+    gaps = np.zeros(count)
+    if rate and count:
+        # Poisson arrivals, given that exactly `count` fall in `count / rate` seconds.
+        gaps = random.exponential(size=count)
+        gaps *= count / rate / gaps.sum()
+    return Stream(query, gaps, np.zeros(count, dtype=bool))
+
+
+def _replay(traffic: Traffic, load: LoadSpec, count: int, random: np.random.Generator) -> Stream:
+    if traffic.times is None or traffic.resolution >= DAY:
+        has = "no timestamps" if traffic.times is None else "dates but no times of day"
+        raise InputError(f"mode: replay needs a traffic log with arrival times, and this has {has}. Use mode: rate.")
+    if len(traffic.times) < 2:
+        raise InputError("mode: replay needs a traffic log of at least two requests. Use mode: rate.")
+    # A clock that counts whole seconds would send each second's requests as one burst.
+    times = traffic.times + random.uniform(0, traffic.resolution, len(traffic.times))
+    order = np.argsort(times, kind="stable")
+    times = times[order]
+    if times[-1] == times[0]:
+        raise InputError("Every request in the traffic log has the same timestamp. Use mode: rate.")
+    busy, gaps = _paced(times)
+
+    if load.window == "all":
+        if len(times) > MAX_REQUESTS:
+            raise InputError(f"window: all replays at most {MAX_REQUESTS:,} requests. Use window: curve.")
+        chosen = np.arange(len(times))
+    elif load.window == "busy_hour":
+        chosen = _slices(np.flatnonzero(busy), count, 1)
+    else:
+        chosen = _curve(busy, count)
+    return Stream(traffic.requests[order][chosen], gaps[chosen] / load.scale, busy[chosen])
+
+
+def _paced(times: NDArray[np.float64]) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    """Mark the busy hour, and give each request the time until the next.
+
+    The busy hour is the log's fullest clock hours, one for each day it spans.
+    """
+    span = times[-1] - times[0]
+    gaps = np.diff(times)
+    gaps = np.append(gaps, gaps[-100:].mean())
+    if span <= HOUR:
+        return np.ones(len(times), dtype=bool), gaps
+    _, hour, counts = np.unique(times // HOUR, return_inverse=True, return_counts=True)
+    days = min(max(1, round(span / DAY)), len(np.unique(times // DAY)))
+    return np.isin(hour, np.argsort(-counts, kind="stable")[:days]), gaps
+
+
+def _curve(busy: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
+    """Real slices from across the log, in proportion to traffic, with the busy hour at its exact share."""
+    whole_passes, rest = divmod(count, len(busy))
+    share = float(busy.mean())
+    in_busy = min(int(np.ceil(rest * share)), int(busy.sum()))
+    busy_slices = max(1, round(CURVE_SLICES * share))
+    parts = (
+        _slices(np.flatnonzero(busy), in_busy, busy_slices),
+        _slices(np.flatnonzero(~busy), rest - in_busy, max(1, CURVE_SLICES - busy_slices)),
+    )
+    return np.concatenate([np.tile(np.arange(len(busy)), whole_passes), np.sort(np.concatenate(parts))])
+
+
+def _slices(rows: NDArray[np.intp], count: int, slices: int) -> NDArray[np.intp]:
+    """`count` of `rows`, as unbroken runs from the middles of equal parts; all of them, reused, if too few."""
+    if count >= len(rows) or count == 0:
+        return np.resize(rows, count)
+    sizes = [len(part) for part in np.array_split(np.arange(count), slices)]
+    parts = np.array_split(rows, slices)
+    return np.concatenate([part[(len(part) - size) // 2 :][:size] for part, size in zip(parts, sizes, strict=True)])
