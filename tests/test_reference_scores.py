@@ -74,7 +74,7 @@ query_ids = st.sampled_from(["1", "2", "10", "q"])
 doc_ids = st.sampled_from(["1", "01", "2", "10", "a", "A", "ab", "b", "é", "D-7", "doc", "z"])
 # Few distinct scores make ties. Quarters are exact in the 32-bit floats that pytrec_eval compares.
 hit_scores = st.integers(-3, 6).map(lambda number: number / 4)
-# pytrec_eval is no oracle for a query whose every grade is negative.
+# pytrec_eval can crash on a query whose every grade is negative.
 labels = st.dictionaries(doc_ids, st.integers(-1, 4), min_size=1).filter(lambda grades: max(grades.values()) >= 0)
 
 
