@@ -52,6 +52,14 @@ class Column:
     def show(self, value: float | None) -> str:
         return UNKNOWN if value is None else self.write(value)
 
+    def show_limit(self, bound: float) -> str:
+        """As typed: a limit of 12.5 ms must not read as 12."""
+        if self.write is dollars:
+            return dollars(bound) if round(bound, 2) == bound else f"${bound:,.8g}"
+        return (
+            f"{100 * bound:.8g}%" if self.write is percent else f"{bound:,.8g}" + " ms" * (self.write is milliseconds)
+        )
+
     @property
     def its_limit(self) -> str:
         return self.limit_name or f"the {self.label} limit"

@@ -1,11 +1,12 @@
 """Filter by the limits, then take the highest objective. No column is traded against another."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from evaluations.core.columns import column
+from evaluations.core.columns import SERVING_COLUMNS, column
+from evaluations.core.errors import InputError
 from evaluations.core.gate import apply_gate
-from evaluations.core.limits import Limit
+from evaluations.core.limits import Limit, changed_limits
 from evaluations.core.paired import SAME, SIGNIFICANCE, holm
 from evaluations.core.report import ArmRow, Report
 from evaluations.core.verdict import write_verdict
@@ -26,6 +27,17 @@ def decide(report: Report, limits: Mapping[str, Limit]) -> Report:
     apply_gate(decided)
     decided.verdict, *decided.verdict_notes = write_verdict(decided)
     return decided
+
+
+def under_changed_limits(report: Report, changes: Sequence[Sequence[str]]) -> Report:
+    """Decide again with some of the declared limits replaced. With no changes, the report stays as it was stored."""
+    if not changes:
+        return report
+    limits = changed_limits(report.declared_limits, [(key, text) for key, text in changes])
+    measured = report.arms[0].metrics
+    if absent := [name for name in limits if name not in SERVING_COLUMNS and name not in measured]:
+        raise InputError(f"This run did not measure {absent[0]}. It has {', '.join(measured)}.")
+    return decide(report, limits)
 
 
 def _best(eligible: list[ArmRow], objective: str) -> ArmRow:

@@ -59,6 +59,8 @@ def changed_limits(limits: Mapping[str, Limit], changes: Iterable[tuple[str, str
         low, high = given.get("min"), given.get("max")
         if low is not None and high is not None and low > high:
             raise InputError(f"Limit '{name}': the minimum {low:g} is above the maximum {high:g}.")
+        if name == "error_rate" and max(low or 0, high or 0) > 1:
+            raise InputError("Limit 'error_rate': this is a share from 0 to 1, so 2% is 0.02.")
         if low is not None or high is not None:
             changed[name] = Limit(min=low, max=high)
     return changed

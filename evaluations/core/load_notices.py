@@ -85,9 +85,7 @@ def _sample_size(facts: RunFacts, timed: Sequence[ArmRow]) -> Iterator[Notice]:
     fewest = min(row.windows.get(window, row.windows["all"]).requests for row in timed)
     where = " in the busy hour" if window == "busy_hour" and window in timed[0].windows else ""
     if fewest < ENOUGH_FOR_P99:
-        rough = "p95 and p99 are" if fewest < ENOUGH_FOR_P95 else "p99 is"
-        yield Notice(
-            code="few_samples",
-            message=f"With {fewest:,} timed requests an arm{where}, {rough} rough. A steady p95 takes "
-            f"{ENOUGH_FOR_P95:,} and a steady p99 {ENOUGH_FOR_P99:,}.",
-        )
+        rough = f"p99 is rough: a steady one takes {ENOUGH_FOR_P99:,}"
+        if fewest < ENOUGH_FOR_P95:
+            rough = f"p95 and p99 are rough: steady ones take {ENOUGH_FOR_P95:,} and {ENOUGH_FOR_P99:,}"
+        yield Notice(code="few_samples", message=f"With {fewest:,} timed requests an arm{where}, {rough}.")

@@ -77,7 +77,7 @@ def _rankings(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
 
 
 def _judged_set(facts: RunFacts, any_row: ArmRow) -> Iterator[Notice]:
-    for note in facts.notes:
+    for note in [*facts.notes, *(facts.log.notes if facts.log else ())]:
         yield Notice(code="input", message=note)
     if unlabelled := len(facts.queries) - len(facts.scored_queries):
         yield Notice(code="unlabelled_queries", message=f"Left out for having no labels: {queries(unlabelled)}.")

@@ -1,6 +1,6 @@
 """A traffic log as columns, so that a million requests stay small."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,3 +18,5 @@ class Traffic:
     """Seconds since 1970 UTC for each request, rising; None if the log has no timestamps."""
     resolution: float = 0.0
     """The step of the log's clock in seconds: 86400 for dates only, 3600, 60, 1, or 0 for anything finer."""
+    notes: list[str] = field(default_factory=list)
+    """What a reader should be told about the file, none of it an error."""

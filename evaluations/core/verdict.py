@@ -34,12 +34,12 @@ def write_verdict(report: Report) -> list[str]:
 
 def describe_limit(name: str, limit: Limit) -> str:
     shown = column(name)
-    if limit.min is None:
-        short = {"p95_ms": f"{shown.show(limit.max)} at p95", "usd_per_1k": f"{shown.show(limit.max)} per 1k"}
-        return short.get(name, f"{shown.label} ≤ {shown.show(limit.max)}")
+    bounds = [shown.show_limit(bound) for bound in limit.bounds]
+    if len(bounds) == 2:
+        return f"{shown.label} from {bounds[0]} to {bounds[1]}"
     if limit.max is None:
-        return f"{shown.label} ≥ {shown.show(limit.min)}"
-    return f"{shown.label} from {shown.show(limit.min)} to {shown.show(limit.max)}"
+        return f"{shown.label} ≥ {bounds[0]}"
+    return {"p95_ms": bounds[0], "usd_per_1k": f"{bounds[0]} per 1k"}.get(name, f"{shown.label} ≤ {bounds[0]}")
 
 
 def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
@@ -81,7 +81,8 @@ def _rivals(report: Report, winner: ArmRow, named_already: str | None) -> Iterat
     priced = [(row.usd_per_1k, row.name) for row in rivals if row.usd_per_1k is not None]
     if priced and winner.usd_per_1k is not None and min(priced)[0] < winner.usd_per_1k - SAME:
         cost, name = min(priced)
-        yield f"{name} is the cheapest arm that may be as good: {dollars(cost)} per 1k against {dollars(winner.usd_per_1k)}."
+        prices = f"{dollars(cost)} per 1k against {dollars(winner.usd_per_1k)}"
+        yield f"{name} is the cheapest arm that may be as good: {prices}."
 
 
 def _without_winner(report: Report) -> Iterator[str]:

@@ -1,10 +1,8 @@
 """A sample search service to measure: real rankings and real queues, with simulated service times."""
 
-import argparse
 import asyncio
 import gc
 import signal
-import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -102,20 +100,3 @@ async def _listen(app: web.Application, port: int) -> None:
         await stop.wait()
     finally:
         await runner.cleanup()
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="a BEIR corpus.jsonl")
-    parser.add_argument("--port", type=int, default=0, help="0, the default, picks a free port")
-    arguments = parser.parse_args()
-    try:
-        serve(arguments.corpus, arguments.port)
-    except InputError as error:
-        print(error, file=sys.stderr)
-        return 2
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

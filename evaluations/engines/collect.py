@@ -15,38 +15,40 @@ STOP_IF_NEVER_ANSWERED = 10
 STOP_AT_STREAK = 25
 
 
-async def collect_answers(
-    clients: Sequence[ArmClient], queries: Sequence[Query], control: Control
-) -> dict[str, Answers]:
+def collect_answers(clients: Sequence[ArmClient], queries: Sequence[Query], control: Control) -> dict[str, Answers]:
+    async def ask_every_arm() -> dict[str, Answers]:
+        async with asyncio.TaskGroup() as group:
+            tasks = {client.name: group.create_task(_ask_all(client, queries, control)) for client in clients}
+        return {name: task.result() for name, task in tasks.items()}
+
     control.total = len(clients) * len(queries)
-    answers = await asyncio.gather(*(_ask_all(client, queries, control) for client in clients))
-    return {client.name: each for client, each in zip(clients, answers, strict=True)}
+    with control.loop(clients) as run:
+        return run(ask_every_arm())
 
 
 async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control) -> Answers:
     answers, streak = Answers(), 0
-    async with client:
-        for place, query in enumerate(queries, start=1):
+    for place, query in enumerate(queries, start=1):
+        answer = await client.ask(query.text, with_titles=True)
+        for pause in RETRY_PAUSES if streak < RETRY_UNTIL_STREAK else ():
+            if not answer.failure:
+                break
+            await asyncio.sleep(pause)
             answer = await client.ask(query.text, with_titles=True)
-            for pause in RETRY_PAUSES if streak < RETRY_UNTIL_STREAK else ():
-                if not answer.failure:
-                    break
-                await asyncio.sleep(pause)
-                answer = await client.ask(query.text, with_titles=True)
-            control.done += 1
+        control.done += 1
 
-            if answer.failure:
-                answers.failures[query.key] = answer.failure
-                streak += 1
-                if streak >= (STOP_AT_STREAK if answers.rankings else STOP_IF_NEVER_ANSWERED):
-                    control.done += len(queries) - place
-                    answers.stopped = True
-                    break
-                continue
-            streak = 0
-            answers.rankings[query.key] = answer.ids
-            answers.titles.update(answer.titles)
-            if answer.pairs is not None:
-                answers.pairs[query.key] = answer.pairs
+        if answer.failure:
+            answers.failures[query.key] = answer.failure
+            streak += 1
+            if streak >= (STOP_AT_STREAK if answers.rankings else STOP_IF_NEVER_ANSWERED):
+                control.done += len(queries) - place
+                answers.stopped = True
+                break
+            continue
+        streak = 0
+        answers.rankings[query.key] = answer.ids
+        answers.titles.update(answer.titles)
+        if answer.pairs is not None:
+            answers.pairs[query.key] = answer.pairs
     answers.stopped |= not answers.rankings
     return answers

@@ -1,12 +1,17 @@
 """How a job tells its progress and hears that it must stop, across threads."""
 
 import asyncio
+import math
 import threading
-from collections.abc import Coroutine
+import time
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import uvloop
+
+from evaluations.engines.client import ArmClient
 
 Result = TypeVar("Result")
 
@@ -20,18 +25,29 @@ class Control:
     total: int = 0
     done: int = 0
     stop: threading.Event = field(default_factory=threading.Event)
+    shutdown: threading.Event = field(default_factory=threading.Event)
+    """Like `stop`, but shared by every job in the process."""
+    deadline: float = math.inf
+    """On the monotonic clock. Whoever holds the job's lease keeps moving it on."""
 
-    def run(self, work: Coroutine[Any, Any, Result]) -> Result:
-        """Run `work` on a loop of its own, dropping whatever is in flight once `stop` is set."""
+    @contextmanager
+    def loop(self, clients: Sequence[ArmClient]) -> Iterator[Callable[[Coroutine[Any, Any, Result]], Result]]:
+        """Open the clients on a loop of their own, and give a function that runs work there until it must stop."""
+        opened = AsyncExitStack()
+        with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+            try:
+                for client in clients:
+                    runner.run(opened.enter_async_context(client))
+                yield lambda work: runner.run(self._watch(work))
+            finally:
+                runner.run(opened.aclose())
 
-        async def watched() -> Result:
-            task = asyncio.ensure_future(work)
-            while not task.done():
-                if self.stop.is_set():
-                    task.cancel()
-                    await asyncio.wait([task])
-                    raise Stopped
-                await asyncio.wait([task], timeout=0.1)
-            return task.result()
-
-        return uvloop.run(watched())
+    async def _watch(self, work: Coroutine[Any, Any, Result]) -> Result:
+        task = asyncio.ensure_future(work)
+        while not task.done():
+            if self.stop.is_set() or self.shutdown.is_set() or time.monotonic() > self.deadline:
+                task.cancel()
+                await asyncio.wait([task])
+                raise Stopped
+            await asyncio.wait([task], timeout=0.1)
+        return task.result()

@@ -72,7 +72,10 @@ def template_faults(arm: ArmSpec) -> Iterator[tuple[str, str]]:
         for name in _placeholders(part):
             prefix, _, secret = name.partition(".")
             if name not in ("query", "depth") and not (prefix == "secret" and SECRET_NAME.fullmatch(secret)):
-                yield key, f"{{{{{name}}}}} is not a placeholder. Use {{{{query}}}}, {{{{depth}}}} or {{{{secret.NAME}}}}"
+                yield (
+                    key,
+                    f"{{{{{name}}}}} is not a placeholder. Use {{{{query}}}}, {{{{depth}}}} or {{{{secret.NAME}}}}",
+                )
     if "query" in _placeholders(arm.headers):
         yield "headers", "a header cannot carry every query faithfully. Put {{query}} in the url, params or body"
     elif "query" not in _placeholders(parts):

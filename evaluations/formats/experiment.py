@@ -91,7 +91,9 @@ def _faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
 
 
 def _refusal(file: YamlFile, faults: list[tuple[Place, str]]) -> InputError:
-    lines = dict.fromkeys(f"{file.where(place)}: {problem}{'' if problem[-1] in '.?' else '.'}" for place, problem in faults)
+    lines = dict.fromkeys(
+        f"{file.where(place)}: {problem}{'' if problem[-1] in '.?' else '.'}" for place, problem in faults
+    )
     return InputError("\n".join(list(lines)[:MOST_FAULTS_SHOWN]))
 
 

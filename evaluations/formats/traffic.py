@@ -1,6 +1,5 @@
 """A traffic log: real queries, with their arrival times if it has them."""
 
-import logging
 import re
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from evaluations.formats.numbers import read_numbers
 from evaluations.formats.table import Table, read_table
 from evaluations.formats.text import MAX_LINES, counted, fault, leading_lines, read_text, refuse_markup, show
 from evaluations.formats.timestamps import read_timestamps
-
-logger = logging.getLogger(__name__)
 
 _ROLES = {
     "query": (*QUERY, "text"),
@@ -33,7 +30,7 @@ _WANTED = f"A traffic log is a CSV file with a header such as {_EXAMPLE} (or jus
 
 def read_traffic(path: Path) -> Traffic:
     """Read one request for each row, in order of arrival. A row with no query is left out."""
-    table = _read_rows(path)
+    table, notes = _read_rows(path)
     pairs: dict[tuple[str, str], int] = {}
     rows = zip(table.columns["query"], table.column("class"), strict=True)
     requests = np.array([pairs.setdefault(pair, len(pairs)) for pair in rows], np.int32)
@@ -45,10 +42,10 @@ def read_traffic(path: Path) -> Traffic:
     if times is not None:
         order = times.argsort(kind="stable")
         requests, times = requests[order], times[order]
-    return Traffic([text for text, _ in pairs], [name for _, name in pairs], requests, times, resolution)
+    return Traffic([text for text, _ in pairs], [name for _, name in pairs], requests, times, resolution, notes)
 
 
-def _read_rows(path: Path) -> Table:
+def _read_rows(path: Path) -> tuple[Table, list[str]]:
     text = read_text(path)
     refuse_markup(path, text, _WANTED)
     header = find_header(path, text, _ROLES)
@@ -58,15 +55,15 @@ def _read_rows(path: Path) -> Table:
     if "query" not in header.columns:
         raise missing_column(path, header, "query", _EXAMPLE)
     table = read_table(path, text, header)
-    queries = table.columns["query"]
+    queries, notes = table.columns["query"], []
     if blanks := queries.count(""):
         if blanks == len(queries):
             raise table.fault(0, "the query is blank, here and on every other row. Check the column's name.")
         first = table.lines[queries.index("")]
-        logger.warning("%s: left out %s with no query, first on line %d.", path, counted(blanks, "row"), first)
+        notes.append(f"{path.name}: left out {counted(blanks, 'row')} with no query, first on line {first}.")
         table = table.select([row for row, query in enumerate(queries) if query])
     _gather_timestamps(table.columns)
-    return table
+    return table, notes
 
 
 def _gather_timestamps(columns: dict[str, list[str]]) -> None:

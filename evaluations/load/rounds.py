@@ -2,8 +2,11 @@
 
 import asyncio
 import gc
+import math
+import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -20,6 +23,7 @@ from evaluations.load.sender import Sender
 FIRST_BLOCK_SECONDS = 10.0
 FEWEST_ROUNDS = 4
 """With fewer, a slow spell could fall on one arm alone."""
+ROUNDS_REMEMBERED = 8
 CLOSED_LOOP_FILLS = 10
 """A closed loop runs under its concurrency while it drains, so a block holds this many times as many requests."""
 
@@ -72,12 +76,14 @@ def _heap_frozen() -> Iterator[None]:
         gc.unfreeze()
 
 
-async def measure_latency(
+def measure_latency(
     clients: Sequence[ArmClient], plan: Plan, texts: list[str], control: Control, keep: Callable[[list[Chunk]], None]
 ) -> None:
-    """Send the plan. `keep` is called in another thread after each round, while nothing is being timed."""
+    """Send the plan. `keep` is called after each round, outside the event loop, while nothing is being timed."""
     control.total = plan.requests
     arms, sender = [Arm(client) for client in clients], Sender(plan.load, texts, control)
+    # A schedule was held to max_minutes when it was planned; a closed loop can only be held to it here.
+    give_up_at = math.inf if plan.seconds else time.monotonic() + plan.load.max_minutes * 60
 
     async def send_round(stream: Stream, block: int) -> list[Chunk]:
         order = arms[block % len(arms) :] + arms[: block % len(arms)]
@@ -85,35 +91,29 @@ async def measure_latency(
         running = [group for group in groups if not all(arm.stopped for arm in group)]
         control.done += len(stream) * (len(groups) - len(running))
         chunks = []
-        for turn, group in enumerate(running):
-            chunks += await sender.send_block(group, stream, block, turn)
-        return chunks
-
-    async def send_all() -> None:
-        if len(plan.warmup):
-            await send_round(plan.warmup, 0)
-            for arm in arms:
-                # An arm is stopped only on failures that the report can show.
-                arm.streak, arm.stopped = 0, False
-        blocks, at_this_length = Blocks(plan, len(arms)), []
-        for block, stream in enumerate(blocks):
-            chunks = await send_round(stream, block)
-            await asyncio.to_thread(keep, chunks)
-            at_this_length = [*at_this_length[-8 * len(arms) :], *chunks]
-            by_arm = ([chunk for chunk in at_this_length if chunk.arm == client.name] for client in clients)
-            if any(map(still_climbing, by_arm)) and blocks.lengthen():
-                at_this_length = []
-
-    async with AsyncExitStack() as stack:
-        for client in clients:
-            await stack.enter_async_context(client)
-        stack.enter_context(_heap_frozen())
         try:
-            # A schedule was held to max_minutes when it was planned; a closed loop can only be held to it here.
-            async with asyncio.timeout(None if plan.seconds else plan.load.max_minutes * 60):
-                await send_all()
+            async with asyncio.timeout(None if plan.seconds else give_up_at - time.monotonic()):
+                for turn, group in enumerate(running):
+                    chunks += await sender.send_block(group, stream, block, turn)
         except TimeoutError:
             raise InputError(
                 f"The closed loop was still running after max_minutes: {plan.load.max_minutes:g}. "
                 "Lower load.requests or raise load.max_minutes."
             ) from None
+        return chunks
+
+    with control.loop(clients) as run, _heap_frozen():
+        if len(plan.warmup):
+            run(send_round(plan.warmup, 0))
+            for arm in arms:
+                # An arm is stopped only on failures that the report can show.
+                arm.streak, arm.stopped = 0, False
+        blocks = Blocks(plan, len(arms))
+        recent: deque[Chunk] = deque(maxlen=ROUNDS_REMEMBERED * len(arms))
+        for block, stream in enumerate(blocks):
+            chunks = run(send_round(stream, block))
+            keep(chunks)
+            recent += chunks
+            by_arm = ([chunk for chunk in recent if chunk.arm == client.name] for client in clients)
+            if any(map(still_climbing, by_arm)) and blocks.lengthen():
+                recent.clear()

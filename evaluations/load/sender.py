@@ -50,7 +50,7 @@ class Sender:
         if self._load.interleave == "split":
             orders = [order[:1] for order in orders]
         for index, due in enumerate(map(float, stream.at + start)):
-            while (wait := due - perf_counter()) > 0:
+            while (wait := due - perf_counter()) > 0:  # noqa: ASYNC110 (a timer can fire early)
                 await asyncio.sleep(max(wait, TIMER_STEP))
             for turn, lane in enumerate(orders[index % len(orders)], first_turn):
                 if lane.arm.stopped:

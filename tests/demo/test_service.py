@@ -11,7 +11,7 @@ import pytest
 
 from evaluations.demo.service import MAX_POOLS
 
-COMMAND = [sys.executable, "-m", "evaluations.demo.service"]
+COMMAND = [sys.executable, "-m", "jointdash", "sample_service"]
 
 
 @contextmanager

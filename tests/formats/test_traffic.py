@@ -112,9 +112,10 @@ def test_bad_counts(write, count, message):
         read_traffic(write(f"query,count\ndesk,{count}\n"))
 
 
-def test_empty_searches_are_left_out_with_a_warning(write, caplog):
-    assert read_traffic(write("query,class\ndesk,a\n,b\n")).texts == ["desk"]
-    assert "left out 1 row with no query, first on line 3" in caplog.text
+def test_empty_searches_are_left_out_with_a_warning(write):
+    traffic = read_traffic(write("query,class\ndesk,a\n,b\n"))
+    assert traffic.texts == ["desk"]
+    assert "left out 1 row with no query, first on line 3" in traffic.notes[0]
 
 
 @needs_data

@@ -1,0 +1,1 @@
+"""A report in, a Plotly figure out."""

@@ -1,0 +1,42 @@
+"""The conventions behind a report, in the sentences that are printed under it."""
+
+from evaluations.core.columns import number
+from evaluations.core.report import Report
+from evaluations.core.wording import queries
+
+LABELS = {"import": "judged", "model": "model-labelled", "clicks": "click-labelled"}
+INTERLEAVE = {
+    "blocks": "the arms taking turns on the same requests",
+    "mirror": "every request sent to every arm at once",
+    "split": "the requests dealt among the arms",
+}
+
+
+def describe_scoring(report: Report) -> str:
+    method = report.method
+    count, noun = queries(method.queries).split()
+    gain = "the grade" if method.gain == "linear" else "2^grade − 1"
+    return (
+        f"Relevance: {count} {LABELS[method.label_source]} {noun}, by trec_eval's rules; {method.gain} gain ({gain}); "
+        f"relevant from grade {method.relevant_from:g}."
+    )
+
+
+def describe_load(report: Report) -> str:
+    load = report.method.load
+    timed = [row for row in report.arms if row.requests]
+    if not load or not timed:
+        return ""
+    timed = [row for row in timed if not row.stopped] or timed
+    rates = sorted(row.rate or 0 for row in timed)
+    rate = " to ".join(dict.fromkeys([number(rates[0]), number(rates[-1])]))
+    pace = {
+        "rate": "arriving at random",
+        "replay": "on the log's own timing" + (f" × {load.scale:g}" if load.scale != 1 else ""),
+        "concurrency": f"from a closed loop of {load.concurrency:,}",
+    }[load.mode]
+    busy = timed[0].windows.get("busy_hour") if load.slo_window == "busy_hour" else None
+    window = ""
+    if busy and busy.requests != timed[0].requests:
+        window = f" Percentiles are the busy hour's: {busy.requests:,} requests at {number(busy.rate or 0)} a second."
+    return f"Latency: {timed[0].requests:,} requests an arm {pace}, {rate} a second, {INTERLEAVE[load.interleave]}.{window}"

@@ -1,0 +1,42 @@
+"""Which columns the joint table shows and in what role, for the page and the terminal alike."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from evaluations.core.columns import SERVING_COLUMNS, Column, column
+from evaluations.core.report import ArmRow, Report
+
+
+@dataclass(frozen=True)
+class Head:
+    column: Column
+    role: Literal["objective", "limit", "context"]
+    bounds: str
+
+
+def table_columns(report: Report, every_measure: bool = False) -> list[Head]:
+    """The objective, then whatever is limited or was measured."""
+    measures = [
+        name for name in report.arms[0].metrics if every_measure or name in report.limits or name == "judged@10"
+    ]
+    serving = [
+        name
+        for name in SERVING_COLUMNS
+        if name in report.limits or any(row.value(name) is not None for row in report.arms)
+    ]
+    return [_head(report, name) for name in dict.fromkeys([report.objective, *measures, *serving])]
+
+
+def _head(report: Report, name: str) -> Head:
+    shown, limit = column(name), report.limits.get(name)
+    sides = (("≥", limit.min), ("≤", limit.max)) if limit else ()
+    bounds = ", ".join(f"{sign} {shown.show_limit(bound)}" for sign, bound in sides if bound is not None)
+    return Head(shown, "objective" if name == report.objective else "limit" if limit else "context", bounds)
+
+
+def standing(report: Report, row: ArmRow) -> str:
+    if row.stopped or ("error_rate" in row.missed and row.value("error_rate") is not None):
+        return "Failing"
+    if report.status != "finished":
+        return ""
+    return "Wins" if row.name == report.winner else "Eligible" if row.eligible else "Out"

@@ -1,0 +1,72 @@
+"""What every command shares: --project, and the exit codes that scripts rely on."""
+
+import signal
+import sys
+import traceback
+from argparse import ArgumentParser
+from enum import IntEnum
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from evaluations.core.errors import InputError
+
+
+class Exit(IntEnum):
+    DONE = 0
+    GATE_FAILED = 1
+    BAD_INPUT = 2
+    RUN_FAILED = 3
+
+
+class ChildDied(Exception):
+    """A process that the command needs will not stay up. It has printed why."""
+
+
+class JointdashCommand(BaseCommand):
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        "--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color"
+    }  # fmt: skip
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--project", default="default", help="the project to work in (default: default)")
+
+    def perform(self, **options: Any) -> Exit | None:
+        raise NotImplementedError
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if code := self.perform(**options):
+            sys.exit(code)
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        # Being told to end unwinds like Ctrl-C, so that child processes are stopped and the run is closed.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            super().run_from_argv(argv)
+        except InputError as error:
+            say(str(error))
+            sys.exit(Exit.BAD_INPUT)
+        except ChildDied as error:
+            say(str(error))
+            sys.exit(Exit.RUN_FAILED)
+        except KeyboardInterrupt:
+            sys.exit(Exit.RUN_FAILED)
+        except Exception:
+            # Python would exit with 1, which tells a pipeline that the gate failed.
+            traceback.print_exc()
+            sys.exit(Exit.RUN_FAILED)
+
+
+def printable(text: str) -> str:
+    """Users' text must not reach a terminal as escape sequences."""
+    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
+
+
+def say(message: str) -> None:
+    """Standard output is kept for the result."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def add_json_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the report as one JSON document")

@@ -1,0 +1,96 @@
+import socket
+import subprocess
+import sys
+import threading
+import webbrowser
+from argparse import ArgumentParser
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from filelock import FileLock
+
+from evaluations.core.errors import InputError
+from evaluations.demo.experiment import Dataset, write_experiment
+from evaluations.formats.experiment import read_experiment
+from evaluations.management.base import Exit, JointdashCommand, add_json_option, say
+from evaluations.management.follow import follow, run_with_own_worker
+from evaluations.management.processes import Children
+from evaluations.management.serving import DEFAULT_PORT, add_address_options, keep_serving, listen, start_server
+from evaluations.management.terminal import print_report
+from evaluations.models import Experiment, Role
+from evaluations.services.dispatch import check_broker
+from evaluations.services.end_run import cancel_run
+from evaluations.services.members import set_role, sign_in_link
+from evaluations.services.reports import report_of
+from evaluations.services.save_experiment import save_experiment
+from evaluations.services.start_run import start_run
+
+
+class Command(JointdashCommand):
+    help = "Measure five arms of a sample search service, live, and open the report in the browser."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_address_options(parser)
+        parser.add_argument("--dataset", type=Path, metavar="DIR", help="a BEIR folder to serve instead")
+        parser.add_argument("--no-serve", action="store_true", help="print the report and exit")
+        parser.add_argument("--no-browser", action="store_true", help="print the link without opening it")
+        add_json_option(parser)
+        super().add_arguments(parser)
+
+    def perform(self, **options: Any) -> Exit | None:
+        dataset = Dataset.find(options["dataset"])
+        check_broker()
+        with Children() as children:
+            if options["no_serve"]:
+                run = run_with_own_worker(_set_up(children, dataset, options["project"]))
+                return print_report(report_of(run), options["json"])
+            with _listener(options["host"], options["port"]) as listener, suppress(KeyboardInterrupt):
+                self._serve(children, listener, dataset, options)
+        return None
+
+    def _serve(self, children: Children, listener: socket.socket, dataset: Dataset, options: dict[str, Any]) -> None:
+        url = start_server(children, listener)
+        run = start_run(_set_up(children, dataset, options["project"]))
+        try:
+            link = sign_in_link(url, set_role(options["project"], "demo", Role.ADMIN), run.get_absolute_url())
+            print(f"This link signs you in once:\n  {link}", file=sys.stderr if options["json"] else None, flush=True)
+            if sys.stdout.isatty() and not options["no_browser"]:
+                threading.Thread(target=_open_in_browser, args=[link], daemon=True).start()
+            follow(run, children.restart_the_dead)
+        except KeyboardInterrupt:
+            cancel_run(run, "the command line")
+            raise
+        print_report(report_of(run), options["json"])
+        say(f"\nThe report is at {url}{run.get_absolute_url()} until you press Ctrl-C.")
+        keep_serving(children)
+
+
+def _listener(host: str, port: int | None) -> socket.socket:
+    if port is None:
+        with suppress(InputError):
+            return listen(host, DEFAULT_PORT)
+    return listen(host, port or 0)
+
+
+def _open_in_browser(link: str) -> None:
+    with suppress(webbrowser.Error):
+        # A text browser would take over the terminal and use up the link.
+        if type(webbrowser.get()) not in (webbrowser.GenericBrowser, webbrowser.Elinks):
+            webbrowser.open(link)
+
+
+def _set_up(children: Children, dataset: Dataset, project: str) -> Experiment:
+    say("Starting the sample search service.")
+    service = children.start("sample_service", str(dataset.corpus), stdout=subprocess.PIPE, text=True)
+    assert service.process.stdout is not None
+    if not (url := service.process.stdout.readline().strip()):
+        raise InputError("The sample search service did not start.")
+    # If it has to be started again, the arms must still find it.
+    service.arguments = [*service.arguments, "--port", url.rpartition(":")[2]]
+    with FileLock(settings.HOME / "demo.lock"):
+        path = write_experiment(settings.HOME / "demo", dataset, url)
+        data = read_experiment(path)
+    say(f"The experiment file is {path}")
+    return save_experiment(project, data)

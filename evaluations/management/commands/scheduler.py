@@ -1,0 +1,17 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from evaluations.management.base import JointdashCommand
+from evaluations.management.processes import end_with_parent
+from jointdash.celery import app
+
+
+class Command(JointdashCommand):
+    help = "Start only Celery beat, which has lost jobs sent again and dead runs marked as interrupted."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        """It serves every project."""
+
+    def perform(self, **options: Any) -> None:
+        end_with_parent()
+        app.start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler", "--max-interval=1"])

@@ -1,0 +1,51 @@
+import gc
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from evaluations.core.errors import InputError
+from evaluations.formats.grades import GradeScale
+from evaluations.management.base import Exit, JointdashCommand, add_json_option
+from evaluations.management.terminal import print_report
+from evaluations.services.score_files import score_files
+
+
+class Command(JointdashCommand):
+    help = "Score ranking files against labels. Each file is an arm, and the first is the baseline."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("labels", type=Path, metavar="LABELS", help="CSV, TREC qrels, BEIR qrels or a BEIR folder")
+        add("rankings", type=Path, nargs="+", metavar="RANKINGS", help="TREC run files or CSV")
+        add("--relevant-from", type=float, default=1, metavar="G", help="the lowest relevant grade (default: 1)")
+        add("--gain", choices=["linear", "exponential"], default="linear", help="nDCG's gain (default: linear)")
+        add("--objective", default="ndcg@10", metavar="MEASURE", help="what picks the winner (default: ndcg@10)")
+        add("--metric", action="append", default=[], metavar="MEASURE", help="also report this, as in ndcg@5")
+        add("--queries", type=Path, metavar="FILE", help="the queries' texts and classes")
+        add("--grades", metavar="MAPPING", help="for an unusual scale: 0=0,1=1,10=2,100=3, or as-is")
+        add_json_option(parser)
+        super().add_arguments(parser)
+
+    def perform(self, **options: Any) -> Exit:
+        # The collector would walk millions of ids again and again, and none of them is in a cycle.
+        gc.disable()
+        report = score_files(
+            options["labels"],
+            options["rankings"],
+            options["queries"],
+            _scale(options["grades"]),
+            metrics=options["metric"],
+            **{name: options[name] for name in ("relevant_from", "gain", "objective")},
+        )
+        return print_report(report, options["json"])
+
+
+def _scale(text: str | None) -> GradeScale:
+    if text is None:
+        return None
+    if text == "as-is":
+        return "as-is"
+    try:
+        return {raw: float(grade) for raw, grade in (pair.rsplit("=", 1) for pair in text.split(","))}
+    except ValueError:
+        raise InputError(f"--grades {text}: write pairs such as exact=2,partial=1,irrelevant=0, or as-is.") from None

@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from contextlib import suppress
+from typing import Any
+
+from evaluations.management.base import JointdashCommand
+from evaluations.management.processes import Children
+from evaluations.management.serving import add_address_options, keep_serving, listen, start_server
+from evaluations.services.members import admin_without_password, sign_in_link
+from evaluations.services.projects import ensure_project
+
+
+class Command(JointdashCommand):
+    help = "Start the web server, the Celery workers and the scheduler together."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_address_options(parser)
+        super().add_arguments(parser)
+
+    def perform(self, **options: Any) -> None:
+        with listen(options["host"], options["port"]) as listener, Children() as children, suppress(KeyboardInterrupt):
+            ensure_project(options["project"])
+            url = start_server(children, listener)
+            print(f"jointdash is at {url}/ (Ctrl-C stops it).", flush=True)
+            if admin := admin_without_password():
+                print(f"This link signs you in once, as {admin}:\n  {sign_in_link(url, admin)}", flush=True)
+            keep_serving(children)

@@ -1,0 +1,49 @@
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any
+
+from django.db import connections
+from django.urls import get_resolver
+from gunicorn.app.base import BaseApplication
+
+from evaluations.management.base import JointdashCommand
+from evaluations.management.processes import end_with_parent
+from evaluations.management.serving import add_address_options, listen
+from jointdash.wsgi import application
+
+
+class Server(BaseApplication):
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        return application
+
+
+class Command(JointdashCommand):
+    help = "Start only the web server."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_address_options(parser)
+        parser.add_argument("--processes", type=int, default=2, help="each serves eight requests at once (default: 2)")
+        parser.add_argument("--fd", type=int, help=SUPPRESS)
+
+    def perform(self, **options: Any) -> None:
+        end_with_parent()
+        descriptor = options["fd"] or listen(options["host"], options["port"]).detach()
+        # Before the fork: import the views once for all processes, and share no connection with them.
+        get_resolver().url_patterns  # noqa: B018
+        connections.close_all()
+        settings = {
+            "bind": f"fd://{descriptor}",
+            "workers": options["processes"],
+            "threads": 8,
+            "graceful_timeout": 3,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+        }
+        Server(settings).run()

@@ -1,0 +1,41 @@
+import os
+import resource
+import warnings
+from argparse import ArgumentParser
+from contextlib import suppress
+from typing import Any
+
+from celery.exceptions import SecurityWarning
+
+from evaluations.management.base import JointdashCommand
+from evaluations.management.processes import end_with_parent
+from jointdash.celery import DEFAULT_QUEUE, LOAD_QUEUE, app
+
+OPEN_FILES = 65536
+
+
+class Command(JointdashCommand):
+    help = "Start only a Celery worker."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--queue",
+            default=DEFAULT_QUEUE,
+            help=f"'{LOAD_QUEUE}' for latency jobs, one at a time; '{DEFAULT_QUEUE}' for everything else",
+        )
+
+    def perform(self, **options: Any) -> None:
+        end_with_parent()
+        queue = options["queue"]
+        # Every request in flight is a socket, and the usual limit is 1,024 or less.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+        # A sender shares its process with no other job, nor with a thread that polls the broker.
+        pool = ["--pool=threads", "--concurrency=16"] if queue == DEFAULT_QUEUE else ["--pool=solo", "--concurrency=1"]
+        alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+        # The warning is about pickled messages, and these workers accept only JSON.
+        warnings.filterwarnings("ignore", category=SecurityWarning)
+        os.environ["CELERY_SKIP_CHECKS"] = "1"
+        app.start(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}@%h", *pool, *alone])

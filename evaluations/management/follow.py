@@ -1,0 +1,76 @@
+"""Wait for a run in the terminal."""
+
+import time
+import uuid
+from collections.abc import Callable
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from evaluations.core.wording import duration
+from evaluations.management.base import say
+from evaluations.management.processes import Children
+from evaluations.models import Experiment, Run
+from evaluations.services.dispatch import drop_queue
+from evaluations.services.end_run import cancel_run, end_run
+from evaluations.services.progress import progress_of
+from evaluations.services.start_run import start_run
+from evaluations.services.sweep import attend, sweep
+
+POLL_SECONDS = 0.25
+SWEEP_SECONDS = 2
+LOG_LINE_SECONDS = 15
+
+
+def run_with_own_worker(experiment: Experiment) -> Run:
+    """A private queue keeps a server's workers off this run, and this worker off theirs."""
+    queue = f"run-{uuid.uuid4().hex}"
+    try:
+        with Children() as children:
+            worker = children.start("worker", "--queue", queue)
+            run = start_run(experiment, private_queue=queue)
+
+            def check_worker() -> None:
+                if (code := worker.process.poll()) is not None:
+                    end_run(run, Run.Status.INTERRUPTED, f"The worker ended with code {code}.")
+
+            try:
+                follow(run, check_worker)
+            except KeyboardInterrupt:
+                cancel_run(run, "the command line")
+    finally:
+        drop_queue(queue)
+    run.refresh_from_db()
+    return run
+
+
+def follow(run: Run, each_poll: Callable[[], None]) -> None:
+    """Show a bar on a terminal, and a line now and then in a log."""
+    for job in run.jobs.filter(kind="latency"):
+        length = f", taking about {duration(job.planned_seconds)}" if job.planned_seconds else ""
+        say(f"Run {run.pk} will send {job.total:,} requests as load{length}.")
+    console = Console(stderr=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[left]}"))
+    swept = logged = 0.0
+    activity = ""
+    with Progress(
+        *columns, console=console, transient=True, auto_refresh=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", left="")
+        while run.is_active:
+            progress = progress_of(run)
+            step = next((step for step in progress.steps if step.status != "finished"), progress.steps[-1])
+            bar.update(task, description=progress.activity, completed=step.done, total=step.total or None)
+            bar.update(task, left=progress.time_left, refresh=True)
+            now = time.monotonic()
+            if not console.is_terminal and (progress.activity != activity or now - logged > LOG_LINE_SECONDS):
+                activity, logged = progress.activity, now
+                count = f"{step.done:,} of {step.total:,}" if step.done else ""
+                say(", ".join(filter(None, [activity, count, progress.time_left])))
+            if now - swept > SWEEP_SECONDS:
+                swept = now
+                attend(run)
+                sweep()
+            each_poll()
+            time.sleep(POLL_SECONDS)
+            run.refresh_from_db(fields=["status", "problem"])

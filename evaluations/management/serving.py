@@ -1,0 +1,49 @@
+"""The web server, the workers and the scheduler, as children of one command."""
+
+import socket
+import time
+from argparse import ArgumentParser
+
+from django.conf import settings
+
+from evaluations.core.errors import InputError
+from evaluations.management.processes import Children
+from evaluations.services.dispatch import check_broker
+from jointdash.celery import DEFAULT_QUEUE, LOAD_QUEUE
+
+LOOPBACK = "127.0.0.1"
+DEFAULT_PORT = 8000
+
+
+def add_address_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, help=f"default: {DEFAULT_PORT}; 0 picks a free port")
+    parser.add_argument("--host", default=LOOPBACK, help="the address to listen on (default: this machine only)")
+
+
+def listen(host: str, port: int | None) -> socket.socket:
+    """Take the port before anything else starts, so that a clash is one clear message."""
+    port = DEFAULT_PORT if port is None else port
+    if host not in (LOOPBACK, "localhost", "::1") and not settings.PUBLIC_URL:
+        raise InputError(f"To listen on {host}, set JOINTDASH_URL to the address people will open in their browsers.")
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
+        raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Choose another with --port.") from None
+
+
+def start_server(children: Children, listener: socket.socket) -> str:
+    """Return the address to open. The port queues connections until the web server has started."""
+    check_broker()
+    children.start("web", "--fd", str(listener.fileno()), pass_fds=[listener.fileno()])
+    children.start("worker", "--queue", DEFAULT_QUEUE)
+    children.start("worker", "--queue", LOAD_QUEUE)
+    children.start("scheduler")
+    host, port = listener.getsockname()[:2]
+    return settings.PUBLIC_URL or f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def keep_serving(children: Children) -> None:
+    while True:
+        children.restart_the_dead()
+        time.sleep(1)

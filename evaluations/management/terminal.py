@@ -1,0 +1,114 @@
+"""The report, as the commands print it."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Console
+from rich.measure import Measurement
+from rich.table import Table
+from rich.text import Text
+
+from evaluations.core.columns import UNKNOWN, change, column, percent
+from evaluations.core.conventions import describe_load, describe_scoring
+from evaluations.core.layout import standing, table_columns
+from evaluations.core.report import Report
+from evaluations.management.base import Exit, printable
+
+MOST_CLASSES = 12
+WIDEST = 400
+
+
+def print_report(report: Report, as_json: bool) -> Exit:
+    if as_json:
+        print(report.model_dump_json(indent=2), flush=True)
+    else:
+        console = Console()
+        for part in _parts(report):
+            if isinstance(part, Table) and not console.is_terminal:
+                # A log has no edge to fit, and a folded table is hard to read or search.
+                width = Measurement.get(console, console.options.update_width(WIDEST), part).maximum
+                Console(width=width).print(part)
+            else:
+                console.print(part, soft_wrap=isinstance(part, Text) and not console.is_terminal)
+    if report.status in ("queued", "running"):
+        return Exit.DONE
+    if report.status != "finished" or (report.gate_rule and report.gate is None):
+        return Exit.RUN_FAILED
+    return Exit.GATE_FAILED if report.gate == "fail" else Exit.DONE
+
+
+def _text(words: str, style: str = "") -> Text:
+    """Never a plain string, in which rich would read [brackets] as markup."""
+    return Text(printable(words), style=style)
+
+
+def _parts(report: Report) -> Iterator[Text | Table]:
+    if report.run:
+        yield _text(f"{report.experiment}, run {report.run}: {report.status}", "dim")
+    if report.description:
+        yield _text(report.description, "dim")
+    yield _text(f"\n{report.verdict}", "bold")
+    if report.verdict_notes:
+        yield _text(" ".join(report.verdict_notes))
+    yield _arms(report)
+    if len(report.arms[0].classes) > 1 and any(row.objective for row in report.arms):
+        yield _classes(report)
+    if report.gate_rule and report.status == "finished":
+        outcome = {"pass": "passed", "fail": "failed", None: "could not be decided"}[report.gate]
+        yield _text(". ".join([f"The gate on {report.gate_rule.arm} {outcome}", *report.gate_reasons]) + ".", "bold")
+    for notice in report.warnings:
+        yield _text(f"Warning: {notice.message}", "yellow")
+    yield _text(" ".join(filter(None, [describe_scoring(report), describe_load(report)])), "dim")
+
+
+def _table(first: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column(first, overflow="fold")
+    return table
+
+
+def _arms(report: Report) -> Table:
+    table, heads = _table("Arm"), table_columns(report)
+    if not report.method.load:
+        # With no latency to show there is room for every measure.
+        heads = table_columns(report, every_measure=True)
+    for head in heads:
+        table.add_column(_text(f"{head.column.label}\n{head.bounds or head.role}"), justify="right", no_wrap=True)
+        if head.role == "objective":
+            table.add_column("Change", justify="right", no_wrap=True)
+    table.add_column("Verdict", overflow="fold")
+    for row in report.arms:
+        cells = []
+        for head in heads:
+            name = head.column.name
+            cells.append(_text(head.column.show(row.value(name)), "red" if name in row.missed else ""))
+            if head.role == "objective":
+                other = "baseline" if row.name == report.baseline else UNKNOWN
+                cells.append(_text(change(row.vs_baseline.delta) if row.vs_baseline else other))
+        verdict = "; ".join(row.reasons) if report.status == "finished" and row.reasons else standing(report, row)
+        table.add_row(_text(row.name), *cells, _text(verdict), style="bold" if row.name == report.winner else "")
+    return table
+
+
+def _classes(report: Report) -> Table:
+    table, objective = _table("Class"), column(report.objective)
+    table.add_column("Share", justify="right")
+    table.add_column("Queries", justify="right")
+    for row in report.arms:
+        kind = objective.label if row.name == report.baseline else "change"
+        table.add_column(_text(f"{row.name}\n{kind}"), justify="right", overflow="fold")
+    classes = report.arms[0].classes
+    for place, shared in enumerate(classes[:MOST_CLASSES]):
+        cells = []
+        for row in report.arms:
+            own = row.classes[place]
+            changed = UNKNOWN if own.delta is None else change(own.delta)
+            lines = [objective.show(own.objective) if row.name == report.baseline else changed]
+            if report.method.load:
+                lines.append(column("p95_ms").show(own.p95_ms))
+            cells.append("\n".join(lines))
+        name = _text(shared.name).append("\n  p95" if report.method.load else "", "dim")
+        table.add_row(name, percent(shared.share), f"{shared.queries:,}", *cells)
+    if len(classes) > MOST_CLASSES:
+        table.caption = f"{len(classes) - MOST_CLASSES} smaller classes are in --json and on the page."
+    return table

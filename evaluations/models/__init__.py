@@ -1,0 +1,30 @@
+from evaluations.models.arm import Arm
+from evaluations.models.experiment import Experiment, ExperimentArm
+from evaluations.models.job import Job, Lease
+from evaluations.models.judged_set import JudgedSet, Query
+from evaluations.models.label import ImportBatch, Label
+from evaluations.models.project import Membership, Project, Role, Secret
+from evaluations.models.result import ArmAnswers, SampleChunk, StoredReport
+from evaluations.models.run import Run
+from evaluations.models.traffic_log import TrafficLog
+
+__all__ = [
+    "Arm",
+    "ArmAnswers",
+    "Experiment",
+    "ExperimentArm",
+    "ImportBatch",
+    "Job",
+    "JudgedSet",
+    "Label",
+    "Lease",
+    "Membership",
+    "Project",
+    "Query",
+    "Role",
+    "Run",
+    "SampleChunk",
+    "Secret",
+    "StoredReport",
+    "TrafficLog",
+]

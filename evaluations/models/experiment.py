@@ -1,0 +1,48 @@
+import orjson
+from django.db import models
+from django.urls import reverse
+
+from evaluations.core.spec import ExperimentSpec
+from evaluations.models.arm import Arm
+from evaluations.models.judged_set import JudgedSet
+from evaluations.models.project import Project
+from evaluations.models.traffic_log import TrafficLog
+
+
+class Experiment(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="experiments")
+    name = models.CharField(max_length=100)
+    judged_set = models.ForeignKey(JudgedSet, models.RESTRICT, related_name="experiments")
+    traffic_log = models.ForeignKey(TrafficLog, models.RESTRICT, null=True, related_name="experiments")
+    # JSON of every setting but the arms; text, to keep the order of the limits.
+    settings = models.TextField()
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_experiment_of_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("experiment", args=[self.pk])
+
+    def arms(self) -> "models.QuerySet[Arm]":
+        return Arm.objects.filter(places__experiment=self).order_by("places__position")
+
+    def read_spec(self) -> ExperimentSpec:
+        arms = [orjson.loads(config) for config in self.arms().values_list("config", flat=True)]
+        return ExperimentSpec.model_validate(orjson.loads(self.settings) | {"arms": arms})
+
+
+class ExperimentArm(models.Model):
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="places")
+    arm = models.ForeignKey(Arm, models.RESTRICT, related_name="places")
+    position = models.PositiveSmallIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["experiment", "position"], name="one_arm_in_a_place")]
+
+    def __str__(self) -> str:
+        return f"{self.arm} in {self.experiment}"

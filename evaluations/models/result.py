@@ -1,0 +1,65 @@
+from django.db import models
+
+from evaluations.core.quality import Answers
+from evaluations.core.query_scores import QueryScores
+from evaluations.core.report import Report
+from evaluations.core.samples import Chunk
+from evaluations.models.packing import unpack
+from evaluations.models.run import Run
+
+
+class ArmAnswers(models.Model):
+    """What an arm answered to the judged queries."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="answers")
+    arm = models.CharField(max_length=100)
+    stopped = models.BooleanField(default=False)
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "arm"], name="one_set_of_answers_an_arm")]
+
+    def __str__(self) -> str:
+        return f"{self.arm} in run {self.run_id}"
+
+    def read(self) -> Answers:
+        return Answers(**unpack(self.data))
+
+
+class SampleChunk(models.Model):
+    """The timed requests of one arm in one block."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="chunks")
+    arm = models.CharField(max_length=100)
+    block = models.PositiveIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        ordering = ["block", "id"]
+
+    def __str__(self) -> str:
+        return f"{self.arm}, block {self.block} of run {self.run_id}"
+
+    def read(self) -> Chunk:
+        return Chunk.from_bytes(bytes(self.data))
+
+
+class StoredReport(models.Model):
+    """A report as it was when the run ended. It never changes, and needs no samples to open."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="reports")
+    document = models.TextField()
+    query_scores = models.BinaryField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Report of run {self.run_id}"
+
+    def read(self) -> Report:
+        return Report.model_validate_json(self.document)
+
+    def read_scores(self) -> QueryScores:
+        return QueryScores(**unpack(self.query_scores))

@@ -1,0 +1,26 @@
+import numpy as np
+from django.db import models
+
+from evaluations.core.traffic import Traffic
+from evaluations.models.packing import unpack
+from evaluations.models.project import Project
+
+
+class TrafficLog(models.Model):
+    """Real queries with their arrival times. A log never changes, so a run need not copy it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="traffic_logs")
+    name = models.CharField(max_length=255)
+    digest = models.CharField(max_length=64, db_index=True)
+    requests = models.PositiveIntegerField()
+    data = models.BinaryField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def read(self) -> Traffic:
+        data = unpack(self.data)
+        times = None if data["times"] is None else np.array(data["times"], dtype=np.float64)
+        requests = np.array(data["requests"], dtype=np.int32)
+        return Traffic(data["texts"], data["classes"], requests, times, data["resolution"], data["notes"])

@@ -1,0 +1,69 @@
+"""Who may do what in a project. Every page and route finds its object through here."""
+
+from enum import Enum
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404
+from django.shortcuts import get_object_or_404
+
+from evaluations.models import Experiment, Project, Role, Run
+
+Visitor = User | AnonymousUser
+
+
+class Action(Enum):
+    # A rater must stay blind to which arm returned what, so reports are closed to raters.
+    READ = ("read reports", (Role.VIEWER, Role.MANAGER, Role.ENGINEER, Role.ADMIN))
+    RUN = ("start or cancel runs", (Role.ENGINEER, Role.ADMIN))
+
+    def __init__(self, wording: str, roles: tuple[Role, ...]) -> None:
+        self.wording, self.roles = wording, roles
+
+
+def projects_of(user: Visitor) -> QuerySet[Project]:
+    if not isinstance(user, User):
+        return Project.objects.none()
+    return Project.objects.all() if user.is_superuser else Project.objects.filter(memberships__user=user)
+
+
+def _role(user: Visitor, project: Project) -> str | None:
+    if not isinstance(user, User):
+        return None
+    return (
+        Role.ADMIN
+        if user.is_superuser
+        else project.memberships.filter(user=user).values_list("role", flat=True).first()
+    )
+
+
+def may(user: Visitor, project: Project, action: Action) -> bool:
+    return _role(user, project) in action.roles
+
+
+def _require(user: Visitor, project: Project, action: Action) -> None:
+    role = _role(user, project)
+    if role is None:
+        # To someone outside it, a project does not exist.
+        raise Http404
+    if role not in action.roles:
+        raise PermissionDenied(f"Your role in {project} is {role}, which cannot {action.wording}.")
+
+
+def find_project(user: Visitor, slug: str, action: Action) -> Project:
+    project = get_object_or_404(Project, slug=slug)
+    _require(user, project, action)
+    return project
+
+
+def find_experiment(user: Visitor, experiment_id: int, action: Action) -> Experiment:
+    experiment = get_object_or_404(Experiment.objects.select_related("project"), pk=experiment_id)
+    _require(user, experiment.project, action)
+    return experiment
+
+
+def find_run(user: Visitor, run_id: int, action: Action) -> Run:
+    run = get_object_or_404(Run.objects.select_related("experiment__project").defer("frozen_judged_set"), pk=run_id)
+    _require(user, run.experiment.project, action)
+    return run

@@ -1,0 +1,47 @@
+"""Tell the workers about queued jobs. A message may be lost or repeated, since only a claim starts a job."""
+
+import logging
+from datetime import timedelta
+
+from django.db.models import Q
+from django.db.models.functions import Now
+from kombu.exceptions import KombuError
+
+from evaluations.core.errors import InputError
+from evaluations.models import Job
+from jointdash.celery import DEFAULT_QUEUE, LOAD_QUEUE, app
+
+logger = logging.getLogger(__name__)
+
+SEND_AGAIN_AFTER = timedelta(seconds=10)
+
+
+def send_queued() -> None:
+    due = Job.objects.filter(Q(sent_at=None) | Q(sent_at__lt=Now() - SEND_AGAIN_AFTER), status=Job.Status.QUEUED)
+    for job_id, kind, private_queue in list(due.values_list("id", "kind", "run__private_queue")):
+        if due.filter(pk=job_id).update(sent_at=Now()):
+            queue = private_queue or (LOAD_QUEUE if kind == Job.Kind.LATENCY else DEFAULT_QUEUE)
+            try:
+                app.send_task("run_job", [job_id], queue=queue, retry=False)
+            except (KombuError, OSError) as error:
+                logger.warning("The broker did not take job %s, which will be sent again: %s", job_id, error)
+
+
+def check_broker() -> None:
+    try:
+        with app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+    except (KombuError, OSError, KeyError, ValueError) as error:
+        raise InputError(f"Redis cannot be reached: {error} Check REDIS_URL, or unset it to use no Redis.") from None
+
+
+def drop_queue(name: str) -> None:
+    """Leave nothing of a private queue in the broker."""
+    try:
+        with app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+            queue = app.amqp.queues[name](connection.default_channel)
+            queue.declare()
+            queue.delete()
+    except (KombuError, OSError) as error:
+        logger.warning("The queue %s was not removed: %s", name, error)

@@ -1,0 +1,47 @@
+"""Bring a run to its end, for whatever reason, and store its report."""
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from evaluations.core.build import build_report
+from evaluations.core.query_scores import QueryScores
+from evaluations.models import Job, Run
+from evaluations.models.packing import pack
+from evaluations.services.reports import measured_facts
+
+OPEN_JOBS = (Job.Status.WAITING, Job.Status.QUEUED, Job.Status.RUNNING)
+
+
+def end_run(run: Run, status: Run.Status, problem: str = "") -> None:
+    """The first caller decides how the run ended. A worker still at work sees that at its next heartbeat."""
+    if status != Run.Status.FINISHED:
+        # Stop the load first: the report of what was finished can follow.
+        if _close(run, status, problem):
+            run.reports.create(**_derive(run, status)[1])
+        return
+    outcome, stored = _derive(run, status)
+    with transaction.atomic():
+        if _close(run, outcome, problem, Job.Status.FINISHED):
+            run.reports.create(**stored)
+
+
+def _derive(run: Run, status: Run.Status) -> tuple[Run.Status, dict[str, str | bytes]]:
+    facts = measured_facts(run, status)
+    report = build_report(facts)
+    return Run.Status(report.status), {
+        "document": report.model_dump_json(),
+        "query_scores": pack(QueryScores.of(facts)),
+    }
+
+
+@transaction.atomic
+def _close(run: Run, status: Run.Status, problem: str, jobs_become: Job.Status = Job.Status.STOPPED) -> bool:
+    active = Run.objects.filter(pk=run.pk, status__in=Run.ACTIVE)
+    if not active.update(status=status, problem=problem, ended_at=Now()):
+        return False
+    run.jobs.filter(status__in=OPEN_JOBS).update(status=jobs_become)
+    return True
+
+
+def cancel_run(run: Run, by: str) -> None:
+    end_run(run, Run.Status.CANCELLED, f"Cancelled by {by}.")

@@ -1,0 +1,64 @@
+"""How far a run has come, and how long it has to go."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+
+from evaluations.core.wording import duration
+from evaluations.models import Job, Run
+
+TITLES = {"quality": "Asking the judged queries", "latency": "Timing the arms under load"}
+ENOUGH_TO_ESTIMATE = 0.03
+WORKER_IS_LATE_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    status: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Progress:
+    steps: list[Step]
+    activity: str
+    seconds_left: float | None
+
+    @property
+    def time_left(self) -> str:
+        return "" if self.seconds_left is None else f"about {duration(self.seconds_left)} left"
+
+
+def progress_of(run: Run) -> Progress:
+    jobs = list(run.jobs.all())
+    steps = [
+        Step(TITLES[job.kind], job.status, job.total if job.status == Job.Status.FINISHED else job.done, job.total)
+        for job in jobs
+    ]
+    ahead = [job for job in jobs if job.status != Job.Status.FINISHED]
+    if not ahead:
+        return Progress(steps, "Done", 0)
+    left = [_seconds_left(job) for job in ahead]
+    known = [seconds for seconds in left if seconds is not None]
+    idle_since = max(filter(None, [run.created_at, *(job.heartbeat_at for job in jobs)]))
+    return Progress(steps, _activity(ahead[0], idle_since), sum(known) if len(known) == len(left) else None)
+
+
+def _activity(job: Job, idle_since: datetime) -> str:
+    if job.status == Job.Status.RUNNING:
+        return TITLES[job.kind]
+    if job.blocked_by:
+        return f"Waiting for another run to finish with {job.blocked_by}"
+    if (timezone.now() - idle_since).total_seconds() > WORKER_IS_LATE_SECONDS:
+        return "Waiting for a free worker"
+    return "Starting"
+
+
+def _seconds_left(job: Job) -> float | None:
+    share = min(job.done / job.total, 1) if job.total else 0
+    if job.started_at and job.heartbeat_at and share >= (0.5 if job.planned_seconds else ENOUGH_TO_ESTIMATE):
+        return (job.heartbeat_at - job.started_at).total_seconds() * (1 - share) / share
+    return job.planned_seconds * (1 - share) if job.planned_seconds else None

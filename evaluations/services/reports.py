@@ -1,0 +1,67 @@
+"""Read a run's facts and its report."""
+
+from dataclasses import replace
+from typing import cast
+
+import orjson
+from django.db.models import QuerySet
+
+from evaluations.core.build import build_report
+from evaluations.core.facts import RunFacts
+from evaluations.core.judged import Query
+from evaluations.core.quality import score_answers
+from evaluations.core.query_scores import QueryScores
+from evaluations.core.report import Notice, Report, Status
+from evaluations.core.samples import Chunk
+from evaluations.core.verdict import UNFINISHED
+from evaluations.models import Run, StoredReport
+from evaluations.models.packing import unpack
+
+
+def frozen_facts(run: Run, with_log: bool = True) -> RunFacts:
+    """What was fixed when the run started, without anything it measured."""
+    frozen = unpack(run.frozen_judged_set)
+    return RunFacts(
+        spec=run.spec,
+        queries=[Query(*values) for values in frozen["queries"]],
+        grades=frozen["grades"],
+        log=run.traffic_log.read() if with_log and run.traffic_log else None,
+        notes=frozen["notes"],
+        run=run.pk,
+        status=cast(Status, run.status),
+    )
+
+
+def measured_facts(run: Run, status: Run.Status) -> RunFacts:
+    facts = frozen_facts(run)
+    quality = {
+        row.arm: score_answers(row.read(), facts.queries, facts.grades, facts.spec) for row in run.answers.iterator(1)
+    }
+    samples: dict[str, list[Chunk]] = {}
+    # Load that was cut short reached the arms unequally. Its samples are kept, but give no figures.
+    if status == Run.Status.FINISHED:
+        for row in run.chunks.iterator(20):
+            samples.setdefault(row.arm, []).append(row.read())
+    return replace(facts, quality=quality, samples=samples, status=cast(Status, status.value))
+
+
+def report_of(run: Run) -> Report:
+    """The stored report or, while there is none, one in which every figure is unknown."""
+    stored = run.reports.defer("query_scores").first()
+    report = stored.read() if stored else build_report(frozen_facts(run))
+    if run.problem:
+        report.warnings.insert(0, Notice(code=f"run_{run.status}", message=run.problem))
+    return report
+
+
+def query_scores_of(run: Run) -> QueryScores:
+    stored = run.reports.defer("document").first()
+    return stored.read_scores() if stored else QueryScores.of(frozen_facts(run))
+
+
+def with_verdicts(runs: QuerySet[Run]) -> list[tuple[Run, str]]:
+    """For lists, which need only the headline of each report."""
+    listed = list(runs.defer("frozen_judged_set", "frozen_spec").select_related("started_by"))
+    stored = StoredReport.objects.filter(run__in=listed).order_by("-id").values_list("run", "document")
+    verdicts = {run: orjson.loads(document)["verdict"] for run, document in stored}
+    return [(run, verdicts.get(run.pk) or UNFINISHED[run.status]) for run in listed]

@@ -1,0 +1,47 @@
+"""Score ranking files against labels. Nothing is stored and nothing is called."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from evaluations.core.build import build_report
+from evaluations.core.errors import InputError
+from evaluations.core.facts import RunFacts
+from evaluations.core.judged import merge_labels
+from evaluations.core.quality import Answers, keyed, score_answers
+from evaluations.core.report import Report
+from evaluations.core.spec import ExperimentSpec
+from evaluations.formats.grades import GradeScale
+from evaluations.formats.judged import read_judged
+from evaluations.formats.rankings import read_rankings
+
+
+def score_files(
+    labels: Path, rankings: Sequence[Path], queries: Path | None, scale: GradeScale, **settings: Any
+) -> Report:
+    """`settings` are top-level keys of an experiment file, such as `gain`."""
+    arms = [{"name": name, "rankings": str(path)} for name, path in zip(_arm_names(rankings), rankings, strict=True)]
+    given = {"name": "score", "jobs": ["quality"], "judged_set": {"labels": str(labels)}, "arms": arms}
+    try:
+        spec = ExperimentSpec.model_validate(given | settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        option = str(first["loc"][0]).replace("_", "-")
+        raise InputError(f"{option}: {first['msg'].removeprefix('Value error, ')}") from None
+    judged = read_judged(labels, queries, scale)
+    grades = merge_labels(judged.labels)
+    # One file at a time, so that memory holds only one set of rankings.
+    quality = {
+        arm.name: score_answers(Answers(keyed(read_rankings(path), judged.queries)), judged.queries, grades, spec)
+        for arm, path in zip(spec.arms, rankings, strict=True)
+    }
+    return build_report(RunFacts(spec, judged.queries, grades, quality=quality, notes=judged.notes))
+
+
+def _arm_names(paths: Sequence[Path]) -> list[str]:
+    """The shortest form of the file names that tells them apart."""
+    forms = ([path.stem[-100:] for path in paths], [path.name[-100:] for path in paths], [str(p)[-100:] for p in paths])
+    numbered = [f"{path.stem[-90:]} ({place})" for place, path in enumerate(paths, start=1)]
+    return next((names for names in forms if len(set(names)) == len(names) and all(names)), numbered)

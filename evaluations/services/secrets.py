@@ -1,0 +1,63 @@
+"""Secrets that arms send. They are encrypted at rest, and a run freezes only their names."""
+
+import base64
+import os
+from collections.abc import Iterable
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.utils.crypto import salted_hmac
+
+from evaluations.core.errors import InputError
+from evaluations.core.spec import ArmSpec
+from evaluations.engines.template import SECRET_NAME, secret_names
+from evaluations.models import Secret
+from evaluations.services.projects import ensure_project, project_slug
+
+ENVIRONMENT_PREFIX = "JOINTDASH_ARM_"
+
+
+def _cipher() -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(salted_hmac("jointdash.secrets", "", algorithm="sha256").digest()))
+
+
+def _checked(name: str, value: str) -> str:
+    value = value.strip()
+    if not value or not value.isprintable():
+        raise InputError(f"The secret {name} must be one line of text, and not empty.")
+    return value
+
+
+def store_secret(project: str, name: str, value: str) -> None:
+    if not SECRET_NAME.fullmatch(name):
+        raise InputError(f"'{name}' cannot name a secret. Use letters, digits and underscores, as in SEARCH_TOKEN.")
+    ciphertext = _cipher().encrypt(_checked(name, value).encode()).decode()
+    Secret.objects.update_or_create(project=ensure_project(project), name=name, defaults={"ciphertext": ciphertext})
+
+
+def remove_secret(project: str, name: str) -> None:
+    if not Secret.objects.filter(project__slug=project_slug(project), name=name).delete()[0]:
+        raise InputError(f"The project '{project}' has no secret {name}.")
+
+
+def read_secrets(project: str, arms: Iterable[ArmSpec]) -> dict[str, str]:
+    """The values that these arms need: the project's own, else the environment's."""
+    stored = dict(Secret.objects.filter(project__slug=project_slug(project)).values_list("name", "ciphertext"))
+    values = {}
+    for arm in arms:
+        for name in sorted(secret_names(arm)):
+            if name in stored:
+                try:
+                    values[name] = _cipher().decrypt(stored[name]).decode()
+                except InvalidToken:
+                    raise InputError(
+                        f"The secret {name} was stored under another JOINTDASH_SECRET_KEY. "
+                        f"Store it again with `jointdash secret {name}`."
+                    ) from None
+            elif ENVIRONMENT_PREFIX + name in os.environ:
+                values[name] = _checked(name, os.environ[ENVIRONMENT_PREFIX + name])
+            else:
+                raise InputError(
+                    f"Arm '{arm.name}' uses {{{{secret.{name}}}}}, which is not set. Set the environment variable "
+                    f"{ENVIRONMENT_PREFIX}{name}, or store it with `jointdash secret {name}`."
+                )
+    return values

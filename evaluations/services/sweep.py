@@ -1,0 +1,26 @@
+"""End the runs that nobody is working on, and remind the workers of the rest. Load is never sent again."""
+
+from django.db.models.functions import Now
+
+from evaluations.models import Job, Run
+from evaluations.services.dispatch import send_queued
+from evaluations.services.end_run import end_run
+from evaluations.services.leases import lease_time
+
+
+def sweep() -> None:
+    end_abandoned_runs()
+    send_queued()
+
+
+def end_abandoned_runs() -> None:
+    long_ago = Now() - lease_time()
+    for job in Job.objects.filter(status=Job.Status.RUNNING, heartbeat_at__lt=long_ago):
+        end_run(job.run, Run.Status.INTERRUPTED, f"The worker went silent during the {job.kind} job.")
+    for run in Run.objects.filter(status__in=Run.ACTIVE, attended_at__lt=long_ago):
+        end_run(run, Run.Status.INTERRUPTED, "The command that started this run is gone.")
+
+
+def attend(run: Run) -> None:
+    """Show that the command which owns this run's worker is still there."""
+    Run.objects.filter(pk=run.pk).exclude(private_queue="").update(attended_at=Now())

@@ -1,0 +1,22 @@
+"""Celery's entry points."""
+
+from celery.signals import worker_shutting_down
+
+from evaluations.services import run_job as jobs
+from evaluations.services.sweep import sweep
+from jointdash.celery import app
+
+
+@app.task(name="run_job")
+def run_job(job_id: int) -> None:
+    jobs.run_job(job_id)
+
+
+@app.task(name="sweep")
+def sweep_runs() -> None:
+    sweep()
+
+
+@worker_shutting_down.connect
+def stop_jobs(**_: object) -> None:
+    jobs.shutting_down.set()

@@ -1,0 +1,35 @@
+"""Filters that write figures the same way as the command line does."""
+
+from collections.abc import Callable
+
+from django import template
+
+from evaluations.charts.quality_latency import colour_index
+from evaluations.core import columns, wording
+
+register = template.Library()
+
+
+def _or_unknown(write: Callable[[float], str]) -> Callable[[float | None], str]:
+    def show(value: float | None) -> str:
+        # A template hands a filter "" for an attribute of None.
+        return write(value) if isinstance(value, int | float) else columns.UNKNOWN
+
+    return show
+
+
+for _write in (columns.milliseconds, columns.dollars, columns.percent, columns.score, columns.change, columns.number):
+    register.filter(_write.__name__, _or_unknown(_write))
+register.filter("duration", _or_unknown(wording.duration))
+register.filter("count", _or_unknown(lambda value: f"{value:,}"))
+register.filter("colour", colour_index)
+
+
+@register.filter
+def direction(delta: float | None) -> str:
+    return "" if not delta or not round(delta, 3) else "gain" if delta > 0 else "loss"
+
+
+@register.filter
+def p_value(value: float | None) -> str:
+    return columns.UNKNOWN if not isinstance(value, float) else "< 0.001" if value < 0.001 else f"{value:.3f}"

@@ -1,0 +1,1 @@
+"""The pages. They call services and hold no rules of their own."""

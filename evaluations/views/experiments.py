@@ -1,0 +1,52 @@
+from typing import cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from evaluations.core.columns import column
+from evaluations.core.errors import InputError
+from evaluations.core.verdict import describe_limit
+from evaluations.engines.template import target
+from evaluations.models import Run
+from evaluations.services.access import Action, find_experiment, may
+from evaluations.services.reports import with_verdicts
+from evaluations.services.start_run import plan_of, start_run
+
+RUNS_A_PAGE = 20
+
+
+@require_safe
+def experiment(request: HttpRequest, experiment_id: int) -> HttpResponse:
+    found = find_experiment(request.user, experiment_id, Action.READ)
+    spec = found.read_spec()
+    page = Paginator(found.runs.all(), RUNS_A_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "project": found.project,
+        "experiment": found,
+        "spec": spec,
+        # The host alone: a URL or a header may hold a key that someone pasted in.
+        "arms": [(arm, target(arm) if arm.url else None) for arm in spec.arms],
+        "objective": column(spec.objective).label,
+        "limits": [describe_limit(name, limit) for name, limit in spec.limits.items()],
+        "queries": found.judged_set.queries.count(),
+        "plan": plan_of(found, spec),
+        "page": page,
+        "runs": with_verdicts(page.object_list),  # type: ignore[arg-type]
+        "under_way": found.runs.filter(status__in=Run.ACTIVE).only("experiment").first(),
+        "may_run": may(request.user, found.project, Action.RUN),
+    }
+    return render(request, "experiment.html", context)
+
+
+@require_POST
+def start(request: HttpRequest, experiment_id: int) -> HttpResponse:
+    found = find_experiment(request.user, experiment_id, Action.RUN)
+    try:
+        return redirect(start_run(found, cast(User, request.user)))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(found)

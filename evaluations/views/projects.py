@@ -1,0 +1,19 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+
+from evaluations.services.access import Action, find_project, projects_of
+from evaluations.services.reports import with_verdicts
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    projects = list(projects_of(request.user))
+    return redirect(projects[0]) if len(projects) == 1 else render(request, "projects.html", {"projects": projects})
+
+
+@require_safe
+def project(request: HttpRequest, slug: str) -> HttpResponse:
+    found = find_project(request.user, slug, Action.READ)
+    experiments = [(each, with_verdicts(each.runs.all()[:1])) for each in found.experiments.order_by("-updated_at")]
+    return render(request, "project.html", {"project": found, "experiments": experiments})

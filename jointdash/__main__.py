@@ -1,0 +1,3 @@
+from jointdash.cli import main
+
+main()

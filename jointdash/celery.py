@@ -1,0 +1,39 @@
+"""The Celery application: Redis if REDIS_URL is set, else a folder in the home."""
+
+import os
+
+from celery import Celery
+from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "jointdash.settings")
+
+DEFAULT_QUEUE = "default"
+LOAD_QUEUE = "load"
+SWEEP_SECONDS = 5
+
+app = Celery("jointdash", include=["evaluations.tasks"])
+app.conf.update(
+    task_default_queue=DEFAULT_QUEUE,
+    # A job's row is the truth. Acknowledging late could send the same load twice, and no result is kept.
+    task_acks_late=False,
+    task_ignore_result=True,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    beat_schedule={"sweep": {"task": "sweep", "schedule": SWEEP_SECONDS, "options": {"expires": SWEEP_SECONDS}}},
+)
+if settings.REDIS_URL:
+    app.conf.broker_url = settings.REDIS_URL
+    app.conf.broker_transport_options = {"socket_connect_timeout": 3}
+else:
+    folder = str(settings.HOME / "broker")
+    app.conf.broker_url = "filesystem://localhost"
+    app.conf.broker_transport = "jointdash.broker:Transport"
+    app.conf.broker_transport_options = {
+        "data_folder_in": folder,
+        "data_folder_out": folder,
+        "control_folder": folder,
+        "polling_interval": 0.1,
+    }

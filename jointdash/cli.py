@@ -1,0 +1,72 @@
+"""The entry point of the `jointdash` command."""
+
+import os
+import sys
+from difflib import get_close_matches
+from importlib.metadata import version
+from typing import NoReturn
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, get_commands
+from django.db import DatabaseError
+
+from jointdash.home import migrate_if_needed
+
+USAGE = """\
+Relevance, latency and cost of search configurations, from one run, in one table.
+
+usage: jointdash COMMAND [--help]
+
+  demo       measure five arms of a sample search service, in the browser
+  run        run an experiment file and print its report
+  report     print a stored run, under other limits if you like
+  score      score ranking files against labels
+  serve      start the web server, the workers and the scheduler
+
+  member     add a person to a project, or change their role
+  link       print a one-time sign-in link
+  secret     store a secret for arms to send
+
+  web, worker and scheduler each start one part of serve.
+"""
+NEED_NO_TABLES = {
+    "score",
+    "sample_service",
+    "help",
+    "check",
+    "migrate",
+    "makemigrations",
+    "showmigrations",
+    "sqlmigrate",
+}
+
+
+def _refuse(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(2)
+
+
+def main() -> None:
+    command = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if command in ("--help", "-h", "--version"):
+        print(version("jointdash") if command == "--version" else USAGE)
+        return
+    # Forced, since a shell used for another Django project may have its own value.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "jointdash.settings"
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        _refuse(str(error))
+    # Django would exit with 1, which tells a pipeline that the gate failed.
+    if command not in (*get_commands(), "help"):
+        nearest = get_close_matches(command, get_commands(), n=1)
+        _refuse(f"There is no command '{command}'. " + (f"Did you mean '{nearest[0]}'?" if nearest else f"\n\n{USAGE}"))
+    if command not in NEED_NO_TABLES and "--help" not in sys.argv:
+        try:
+            migrate_if_needed()
+        except DatabaseError as error:
+            _refuse(
+                f"The database cannot be opened: {error}\nCheck DATABASE_URL, or JOINTDASH_HOME if that is not set."
+            )
+    execute_from_command_line(["jointdash", *sys.argv[1:]])

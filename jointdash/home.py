@@ -1,0 +1,40 @@
+"""The folder that holds all local state, made ready on first use."""
+
+import secrets
+from pathlib import Path
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command
+from django.db import connection
+from filelock import FileLock
+
+
+def open_home(path: str) -> Path:
+    home = Path(path).expanduser().resolve()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (home / "broker").mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(
+            f"{home} cannot be used: {error.strerror}. Set JOINTDASH_HOME to a folder you can write to."
+        ) from None
+    return home
+
+
+def stored_secret_key(home: Path) -> str:
+    path = home / "secret_key"
+    with FileLock(home / "secret_key.lock"):
+        if not path.exists() or not path.stat().st_size:
+            path.touch(mode=0o600)
+            path.write_text(secrets.token_urlsafe(50))
+        return path.read_text().strip()
+
+
+def migrate_if_needed() -> None:
+    from django.db.migrations.executor import MigrationExecutor  # It cannot load before the settings have.
+
+    with FileLock(settings.HOME / "migrate.lock"):
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, skip_checks=True)

@@ -1,0 +1,7 @@
+#!/usr/bin/env python
+"""The `jointdash` command, by the name Django users expect."""
+
+from jointdash.cli import main
+
+if __name__ == "__main__":
+    main()

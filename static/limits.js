@@ -1,0 +1,8 @@
+// Keeps each limit's slider and box in step. The server does the deciding, so there is one set of rules.
+
+for (const control of document.querySelectorAll("#limits .control")) {
+  const box = control.querySelector("[name]");
+  const slider = control.querySelector("[type=range]");
+  slider.addEventListener("input", () => (box.value = slider.value));
+  box.addEventListener("input", () => (slider.value = box.value || slider.max));
+}
