@@ -51,11 +51,21 @@ def quality_latency(report: Report) -> dict[str, Any] | None:
         side = _free_side(p95 / width, score / height, taken)
         traces.append(_trace(report, row, p95, score, f"var(--arm-{colour_index(place)})") | {"textposition": side})
 
-    axis = {"gridcolor": "var(--line-soft)", "zeroline": False, "fixedrange": True, "automargin": True}
+    axis = {
+        "gridcolor": "var(--line-soft)",
+        "zeroline": False,
+        "fixedrange": True,
+        "automargin": True,
+        "ticklabelstandoff": 6,
+    }
     layout = {
         "xaxis": axis | {"title": {"text": "p95 latency (ms)", "standoff": 10}, "range": [0, width]},
         "yaxis": axis
-        | {"title": {"text": column(report.objective).label, "standoff": 12}, "range": [low - margin, high + margin]},
+        | {
+            "title": {"text": column(report.objective).label, "standoff": 12},
+            "range": [low - margin, high + margin],
+            "tickformat": ".2f" if height > 0.1 else ".3f",
+        },
         "margin": {"l": 8, "r": 8, "t": 24, "b": 8},
         "showlegend": False,
         "hovermode": "closest",
@@ -111,8 +121,10 @@ def _trace(report: Report, row: ArmRow, p95: float, score: float, colour: str) -
 
 def _allowed_region(slo: float, width: float) -> dict[str, Any]:
     edge = min(slo, width)
-    full_height = {"xref": "x", "yref": "paper", "y0": 0, "y1": 1, "x1": edge, "layer": "below"}
-    shapes = [full_height | {"type": "rect", "x0": 0, "fillcolor": "var(--allowed)", "line": {"width": 0}}]
+    full_height = {"xref": "x", "yref": "paper", "y0": 0, "y1": 1, "x1": edge}
+    shapes = [
+        full_height | {"type": "rect", "layer": "below", "x0": 0, "fillcolor": "var(--allowed)", "line": {"width": 0}}
+    ]
     if slo <= width:
         shapes.append(
             full_height | {"type": "line", "x0": edge, "line": {"color": "var(--muted)", "dash": "dash", "width": 1}}

@@ -7,7 +7,7 @@ import numpy as np
 from evaluations.core.facts import RunFacts
 from evaluations.core.latency import ArmSamples
 from evaluations.core.paired import compare
-from evaluations.core.percentiles import percentile
+from evaluations.core.percentiles import percentile, percentile_interval
 from evaluations.core.report import ClassRow
 from evaluations.core.samples import joined
 
@@ -35,6 +35,7 @@ def class_rows(facts: RunFacts, arm: str, samples: ArmSamples | None) -> list[Cl
             times = latency_ms[of_request == code[name]]
             row.requests = len(times)
             row.p95_ms = percentile(times, 0.95) if len(times) else None
+            row.p95_interval_ms = percentile_interval(times, 0.95)
         rows.append(row)
     return rows
 

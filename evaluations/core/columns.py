@@ -74,7 +74,7 @@ SERVING_COLUMNS = {
         Column("p95_ms", "p95", milliseconds, "the SLO"),
         Column("p99_ms", "p99", milliseconds),
         Column("error_rate", "Errors", percent, "the error limit"),
-        Column("pairs_per_query", "Pairs per query", number, "the limit on pairs"),
+        Column("pairs_per_query", "Rerank pairs", number, "the limit on pairs"),
         Column("usd_per_1k", "Cost per 1k", dollars, "the budget"),
     )
 }

@@ -17,7 +17,7 @@ def describe_scoring(report: Report) -> str:
     count, noun = queries(method.queries).split()
     gain = "the grade" if method.gain == "linear" else "2^grade − 1"
     return (
-        f"Relevance: {count} {LABELS[method.label_source]} {noun}, by trec_eval's rules; {method.gain} gain ({gain}); "
+        f"{count} {LABELS[method.label_source]} {noun}, by trec_eval's rules; {method.gain} gain ({gain}); "
         f"relevant from grade {method.relevant_from:g}."
     )
 
@@ -39,4 +39,9 @@ def describe_load(report: Report) -> str:
     window = ""
     if busy and busy.requests != timed[0].requests:
         window = f" Percentiles are the busy hour's: {busy.requests:,} requests at {number(busy.rate or 0)} a second."
-    return f"Latency: {timed[0].requests:,} requests an arm {pace}, {rate} a second, {INTERLEAVE[load.interleave]}.{window}"
+    return f"{timed[0].requests:,} requests an arm {pace}, {rate} a second, {INTERLEAVE[load.interleave]}.{window}"
+
+
+def describe_run(report: Report) -> str:
+    load = describe_load(report)
+    return f"Relevance: {describe_scoring(report)}" + (f" Latency: {load}" if load else "")

@@ -14,8 +14,10 @@ class Head:
     bounds: str
 
 
-def table_columns(report: Report, every_measure: bool = False) -> list[Head]:
+def table_columns(report: Report) -> list[Head]:
     """The objective, then whatever is limited or was measured."""
+    # With no latency to show there is room for every measure.
+    every_measure = report.method.load is None
     measures = [
         name for name in report.arms[0].metrics if every_measure or name in report.limits or name == "judged@10"
     ]

@@ -1,10 +1,13 @@
 """Latency percentiles over raw samples, and how far to trust them."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, stdtrit
 
 CLUMP_BLOCKS = 20
+FEW_IN_TAIL = 20
 
 
 def percentile(samples: NDArray[np.floating], share: float) -> float:
@@ -15,18 +18,29 @@ def percentile(samples: NDArray[np.floating], share: float) -> float:
 def percentile_interval(samples: NDArray[np.floating], share: float) -> tuple[float, float] | None:
     """A 95% interval for a percentile of samples in send order, or None if there are too few.
 
-    Slow requests come in clumps, so the samples are worth fewer independent ones. How many fewer is read from
-    how unevenly the tail falls over 20 blocks. The Clopper-Pearson interval for the tail's share at that
-    smaller size then gives the two ranks.
+    Slow requests come in clumps, so the samples are worth fewer independent ones. The Clopper-Pearson interval
+    for the tail's share, at that smaller size, gives the ranks of the two ends.
     """
     count, tail = len(samples), 1 - share
     if count < CLUMP_BLOCKS or count * tail < 1:
         return None
-    slow = samples > np.quantile(samples, share, method="inverted_cdf")
-    block_shares = [block.mean() for block in np.array_split(slow, CLUMP_BLOCKS)]
-    design_effect = max(1.0, float(np.var(block_shares, ddof=1)) / CLUMP_BLOCKS / (share * tail / count))
-    size = count / design_effect * (1.96 / stdtrit(CLUMP_BLOCKS - 1, 0.975)) ** 2
+    # A thin tail can miss its own clumps, so a wider one is asked too.
+    clumping = max(1.0, *(_design_effect(samples, each) for each in (tail, min(4 * tail, 0.5))))
+    size = count / clumping * (1.96 / stdtrit(CLUMP_BLOCKS - 1, 0.975)) ** 2
     in_tail = size * tail
     least = betaincinv(in_tail, size - in_tail + 1, 0.025)
     most = betaincinv(in_tail + 1, size - in_tail, 0.975)
-    return percentile(samples, 1 - most), percentile(samples, 1 - least)
+    low, high = percentile(samples, 1 - most), percentile(samples, 1 - least)
+    if in_tail < FEW_IN_TAIL and tail < 0.1:
+        # The slowest clump may not have happened yet. A queue's tail is exponential, so continue the slope below it.
+        value = percentile(samples, share)
+        per_tenfold = value - percentile(samples, 1 - 10 * tail)
+        high = max(high, round(value + per_tenfold * math.log10(tail / least), 3))
+    return low, high
+
+
+def _design_effect(samples: NDArray[np.floating], tail: float) -> float:
+    """How much more unevenly the slowest requests fall over the run than independent ones would."""
+    slow = samples > np.quantile(samples, 1 - tail, method="inverted_cdf")
+    block_shares = [block.mean() for block in np.array_split(slow, CLUMP_BLOCKS)]
+    return float(np.var(block_shares, ddof=1)) / CLUMP_BLOCKS / (tail * (1 - tail) / len(samples))

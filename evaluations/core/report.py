@@ -85,6 +85,19 @@ class ClassRow(BaseModel):
     interval: Interval | None = None
     requests: int | None = None
     p95_ms: float | None = None
+    p95_interval_ms: Interval | None = None
+
+    @property
+    def delta_could_be_chance(self) -> bool:
+        return bool(self.delta) and (self.interval is None or self.interval[0] <= 0 <= self.interval[1])
+
+    @property
+    def p95_is_rough(self) -> bool:
+        if self.p95_ms is None:
+            return False
+        return self.p95_interval_ms is None or any(
+            abs(end - self.p95_ms) > self.p95_ms / 4 for end in self.p95_interval_ms
+        )
 
 
 class ArmRow(BaseModel):

@@ -57,9 +57,9 @@ class ResponseSpec(Settings):
 class CostSpec(Settings):
     usd_per_1k_queries: Price = 0
     usd_per_1k_pairs: Price = 0
-    pairs_step: int = Field(1, ge=1)
+    pairs_step: int = Field(default=1, ge=1)
     usd_per_replica_hour: Price = 0
-    replicas: float = Field(1, ge=0, le=1e6)
+    replicas: float = Field(default=1, ge=0, le=1e6)
 
 
 class ArmSpec(Settings):
@@ -93,29 +93,29 @@ class JudgedSetSpec(Settings):
 
 class TrafficSpec(Settings):
     log: str | None = None
-    monthly_queries: int | None = Field(None, gt=0)
+    monthly_queries: int | None = Field(default=None, gt=0)
 
 
 class LoadSpec(Settings):
     mode: Annotated[Literal["rate", "replay", "concurrency"], Lower] = "rate"
-    rate: float = Field(10, gt=0, le=100_000)
-    concurrency: int = Field(10, ge=1, le=10_000)
+    rate: float = Field(default=10, gt=0, le=100_000)
+    concurrency: int = Field(default=10, ge=1, le=10_000)
     window: Annotated[Literal["all", "busy_hour", "curve"], Lower] = "curve"
-    scale: float = Field(1, gt=0, le=1e6)
-    requests: int = Field(1000, ge=1, le=MAX_REQUESTS)
-    warmup: int = Field(50, ge=0, le=100_000)
+    scale: float = Field(default=1, gt=0, le=1e6)
+    requests: int = Field(default=1000, ge=1, le=MAX_REQUESTS)
+    warmup: int = Field(default=50, ge=0, le=100_000)
     interleave: Annotated[Literal["blocks", "mirror", "split"], Lower] = "blocks"
-    block_seconds: float | None = Field(None, ge=0.05)
-    timeout_ms: float = Field(5000, ge=1, le=600_000)
-    max_minutes: float = Field(60, gt=0, le=60 * 24 * 31)
-    max_in_flight: int = Field(1000, ge=1, le=10_000)
+    block_seconds: float | None = Field(default=None, ge=0.05)
+    timeout_ms: float = Field(default=5000, ge=1, le=600_000)
+    max_minutes: float = Field(default=60, gt=0, le=60 * 24 * 31)
+    max_in_flight: int = Field(default=1000, ge=1, le=10_000)
     slo_window: Annotated[Literal["busy_hour", "all"], Lower] = "busy_hour"
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
 
 class GateSpec(Settings):
     arm: Name
-    max_drop: float = Field(0, ge=0, le=1)
+    max_drop: float = Field(default=0, ge=0, le=1)
 
 
 JobKind = Literal["quality", "latency"]
@@ -124,15 +124,15 @@ JobKind = Literal["quality", "latency"]
 class ExperimentSpec(Settings):
     name: Name
     description: str = ""
-    jobs: list[Annotated[JobKind, Lower]] = Field(["quality", "latency"], min_length=1)
-    depth: int = Field(100, ge=1, le=10_000)
+    jobs: list[Annotated[JobKind, Lower]] = Field(default=["quality", "latency"], min_length=1)
+    depth: int = Field(default=100, ge=1, le=10_000)
     judged_set: JudgedSetSpec
     traffic: TrafficSpec = TrafficSpec()
     load: LoadSpec = LoadSpec()
     objective: MeasureName = "ndcg@10"
-    metrics: list[MeasureName] = Field([], max_length=50)
+    metrics: list[MeasureName] = Field(default=[], max_length=50)
     gain: Annotated[Literal["linear", "exponential"], Lower] = "linear"
-    relevant_from: float = Field(1, gt=0)
+    relevant_from: float = Field(default=1, gt=0)
     constraints: dict[ColumnName, Limit] = {}
     baseline: Name | None = None
     gate: GateSpec | None = None

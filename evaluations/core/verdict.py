@@ -116,7 +116,9 @@ def _misses(report: Report) -> Iterator[str]:
         missing = [row for row in report.arms if name in row.missed and row.name not in failing]
         gaps = {row.name: gap[0] for row in missing if (gap := _gap(report, row, name))}
         if gaps and report.winner:
-            by = f" by {listed(map(shown.show, gaps.values()))}" if len(gaps) <= MOST_NAMED else ""
+            *first, last = map(shown.show, gaps.values())
+            amounts = [*(each.removesuffix(" ms") for each in first), last]
+            by = f" by {listed(amounts)}" if len(gaps) <= MOST_NAMED else ""
             yield f"{_names(list(gaps))} {'misses' if len(gaps) == 1 else 'miss'} {shown.its_limit}{by}."
         if unknown := [row.name for row in missing if row.name not in gaps]:
             yield f"{shown.label} is not known for {_names(unknown)}, and an unknown figure meets no limit."

@@ -60,7 +60,7 @@ def mapping_faults(response: ResponseSpec) -> Iterator[tuple[str, str]]:
             yield key, f"'{expression}' is not JMESPath. Write a path such as hits.hits, with odd names in \"quotes\""
             continue
         for name in _functions(parsed):
-            if name not in Functions.FUNCTION_TABLE:  # type: ignore[attr-defined]
+            if name not in Functions.FUNCTION_TABLE:
                 yield key, f"JMESPath has no function {name}()"
     if response.pairs and response.pairs_header:
         yield "pairs_header", "give either pairs or pairs_header"

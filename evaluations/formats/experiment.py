@@ -74,7 +74,10 @@ def read_experiment(path: Path) -> ExperimentData:
 
 def _faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
     names = [arm.name for arm in spec.arms]
-    named: dict[Place, str | None] = {("baseline",): spec.baseline, ("gate", "arm"): spec.gate and spec.gate.arm}
+    named: dict[Place, str | None] = {
+        ("baseline",): spec.baseline,
+        ("gate", "arm"): spec.gate.arm if spec.gate else None,
+    }
     for place, name in named.items():
         if name is not None and name not in names:
             yield place, f"there is no arm '{name}'. The arms are {', '.join(names)}"

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Literal
 
 from evaluations.core.errors import InputError
+from evaluations.core.wording import counted
 from evaluations.formats.numbers import decimal_mark, parse_number
 from evaluations.formats.table import Table
-from evaluations.formats.text import counted, show
+from evaluations.formats.text import show
 
 GradeScale = Mapping[str, float] | Literal["as-is"] | None
 

@@ -5,12 +5,13 @@ from itertools import compress, repeat
 from pathlib import Path
 
 from evaluations.core.judged import JudgedData, Label, Query
+from evaluations.core.wording import counted
 from evaluations.formats import beir
 from evaluations.formats.grades import GradeScale, grade_values
 from evaluations.formats.label_files import read_label_rows
 from evaluations.formats.queries import QueryFile, collect_queries, read_queries
 from evaluations.formats.table import Table
-from evaluations.formats.text import counted, fault, show
+from evaluations.formats.text import fault, show
 
 _ROUNDED_ID = re.compile(r"^[0-9][.,][0-9]+E\+[0-9]+$", re.MULTILINE)
 

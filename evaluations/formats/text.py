@@ -23,10 +23,6 @@ def show(value: str) -> str:
     return repr(value if len(value) <= 80 else value[:77] + "...")
 
 
-def counted(number: int, one: str, many: str = "") -> str:
-    return f"1 {one}" if number == 1 else f"{number:,} {many or one + 's'}"
-
-
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
     try:

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluations.core.traffic import Traffic
+from evaluations.core.wording import counted
 from evaluations.formats.header import QUERY, QUERY_CLASS, find_header, missing_column
 from evaluations.formats.numbers import read_numbers
 from evaluations.formats.table import Table, read_table
-from evaluations.formats.text import MAX_LINES, counted, fault, leading_lines, read_text, refuse_markup, show
+from evaluations.formats.text import MAX_LINES, fault, leading_lines, read_text, refuse_markup, show
 from evaluations.formats.timestamps import read_timestamps
 
 _ROLES = {

@@ -88,6 +88,8 @@ class YamlFile:
                     if not isinstance(source, yaml.MappingNode) or source is node:
                         raise InputError(f"{at}: '<<' takes another mapping, as in '<<: *first'.")
                     inherited |= self._plain(source, place)
+            elif node.flow_style and key.value.isdigit() and value.tag == NULL:
+                raise InputError(f"{at}: '{key.value}' has no value. Write numbers without commas, as in 1.50 or 2000.")
             elif key.value in own:
                 raise InputError(f"{at}: the key '{key.value}' is given twice. Remove one.")
             else:

@@ -40,7 +40,7 @@ def _bounds(limits: Mapping[str, Limit]) -> dict[str, float]:
 def asked_limits(report: Report, parameters: QueryDict) -> list[tuple[str, str]]:
     """The URL's parameters that name a column. The others belong to the page."""
     known = {*SERVING_COLUMNS, *report.arms[0].metrics}
-    return [(key, text) for key, text in parameters.dict().items() if key.partition(".")[0] in known]
+    return [(key, parameters.get(key, "")) for key in parameters if key.partition(".")[0] in known]
 
 
 def what_if(report: Report) -> dict[str, str]:

@@ -25,13 +25,13 @@ class Sender:
         """Send the stream to all of `arms` at once, or deal it among them if the load is split."""
         lanes = [Lane(arm, stream, self._texts, self._control) for arm in arms]
         closed = self._load.mode == "concurrency"
-        started, cpu, start = time.time(), time.process_time(), perf_counter()
+        started, cpu, start = time.time(), time.thread_time(), perf_counter()
         async with asyncio.TaskGroup() as tasks:
             if closed:
                 self._start_loops(tasks, lanes, len(stream), turn)
             else:
                 await self._keep_schedule(tasks, lanes, stream, start, turn)
-        busy = (time.process_time() - cpu) / (perf_counter() - start)
+        busy = (time.thread_time() - cpu) / (perf_counter() - start)
 
         chunks = []
         for lane in lanes:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evaluations.core.columns import UNKNOWN, change, column, percent
-from evaluations.core.conventions import describe_load, describe_scoring
+from evaluations.core.conventions import describe_run
 from evaluations.core.layout import standing, table_columns
 from evaluations.core.report import Report
 from evaluations.management.base import Exit, printable
@@ -58,7 +58,7 @@ def _parts(report: Report) -> Iterator[Text | Table]:
         yield _text(". ".join([f"The gate on {report.gate_rule.arm} {outcome}", *report.gate_reasons]) + ".", "bold")
     for notice in report.warnings:
         yield _text(f"Warning: {notice.message}", "yellow")
-    yield _text(" ".join(filter(None, [describe_scoring(report), describe_load(report)])), "dim")
+    yield _text(describe_run(report), "dim")
 
 
 def _table(first: str) -> Table:
@@ -69,9 +69,6 @@ def _table(first: str) -> Table:
 
 def _arms(report: Report) -> Table:
     table, heads = _table("Arm"), table_columns(report)
-    if not report.method.load:
-        # With no latency to show there is room for every measure.
-        heads = table_columns(report, every_measure=True)
     for head in heads:
         table.add_column(_text(f"{head.column.label}\n{head.bounds or head.role}"), justify="right", no_wrap=True)
         if head.role == "objective":

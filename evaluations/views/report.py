@@ -6,10 +6,10 @@ from django.http import HttpRequest
 
 from evaluations.charts.quality_latency import quality_latency
 from evaluations.core.columns import PERCENTILES, column
-from evaluations.core.conventions import describe_load, describe_scoring
+from evaluations.core.conventions import describe_load, describe_run, describe_scoring
 from evaluations.core.layout import Head, standing, table_columns
 from evaluations.core.load_notices import mean_rate
-from evaluations.core.report import ArmRow, ClassRow, Report
+from evaluations.core.report import ArmRow, Report
 from evaluations.forms.limits import limit_controls
 from evaluations.models import Run
 from evaluations.views.tabs import report_tab
@@ -37,29 +37,20 @@ def _cell(head: Head, row: ArmRow) -> dict[str, Any]:
 
 @report_tab("run", "run/decision.html")
 def overview(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
-    heads = table_columns(report, every_measure=not report.method.load)
+    heads = table_columns(report)
     return {
         "heads": heads,
         "rows": [(row, standing(report, row), [_cell(head, row) for head in heads]) for row in report.arms],
         "controls": list(limit_controls(report)) if report.status == "finished" else [],
         "figure": quality_latency(report),
-        "conventions": [describe_scoring(report), describe_load(report)],
+        "conventions": describe_run(report),
     }
-
-
-def _is_unproven(figures: ClassRow) -> bool:
-    return bool(figures.delta) and (figures.interval is None or figures.interval[0] <= 0 <= figures.interval[1])
 
 
 @report_tab("run-classes", "run/classes.html")
 def classes(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
     by_class = zip(*(row.classes for row in report.arms), strict=True)
-    return {
-        "classes": [
-            (figures[0], [(row, each, _is_unproven(each)) for row, each in zip(report.arms, figures, strict=True)])
-            for figures in by_class
-        ]
-    }
+    return {"classes": [(figures[0], list(zip(report.arms, figures, strict=True))) for figures in by_class]}
 
 
 @report_tab("run-latency", "run/latency.html")

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/.runtime
+	$(BIN)/jointdash demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	JOINTDASH_HOME=.mypy_cache/home $(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/.dev
+	$(BIN)/python -m benchmarks.score
+	$(BIN)/python -m benchmarks.sender
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml requirements.txt | $(BIN)/python
+	@echo "Installing jointdash into .venv"
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml requirements.txt requirements-dev.txt | $(BIN)/python
+	@echo "Installing jointdash and its test tools into .venv"
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable ".[dev]"
+	@touch $@ .venv/.runtime

@@ -1,0 +1,58 @@
+"""Runs the product against the benchmark server, each pinned to a core of its own. Linux only."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+SENDER_CORE, SERVER_CORE = sorted(os.sched_getaffinity(0))[:2]
+QUERIES = [f"oak desk with {number} drawers" for number in range(20_000)]
+"""More than any cache in the sender holds, so that every request is built from its template."""
+
+
+def pinned(core: int, *command: str | Path) -> list[str]:
+    return ["taskset", "--cpu-list", str(core), *map(str, command)]
+
+
+@contextmanager
+def server(delay_ms: float) -> Iterator[str]:
+    command = pinned(SERVER_CORE, sys.executable, "-m", "benchmarks.server", str(delay_ms))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout is not None
+        yield process.stdout.readline().strip()
+
+
+@contextmanager
+def experiment(url: str, arms: int = 1, **load: Any) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """The `jointdash run` command for this load, and its environment."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "labels.csv").write_text("query,doc_id,grade\n" + "".join(f"{q},doc-1,3\n" for q in QUERIES[:200]))
+        (folder / "traffic.csv").write_text("query\n" + "\n".join(QUERIES))
+        response = {"hits": "hits", "id": "id", "title": "title", "pairs": "rerank_pairs", "server_ms": "took"}
+        settings = {
+            "name": "benchmark",
+            "judged_set": {"labels": "labels.csv"},
+            "traffic": {"log": "traffic.csv"},
+            "load": load,
+            "arms": [
+                {"name": f"arm {number}", "url": url, "params": {"q": "{{query}}"}, "response": response}
+                for number in range(arms)
+            ],
+        }
+        (folder / "experiment.yaml").write_text(yaml.safe_dump(settings))
+        command = pinned(SENDER_CORE, sys.executable, "-m", "jointdash", "run", folder / "experiment.yaml", "--json")
+        yield command, os.environ | {"JOINTDASH_HOME": str(folder / "home"), "DATABASE_URL": "", "REDIS_URL": ""}
+
+
+def run_product(url: str, **load: Any) -> dict[str, Any]:
+    """The report of a whole run: the command, its worker and its database all share the sender's core."""
+    with experiment(url, **load) as (command, env):
+        return json.loads(subprocess.run(command, env=env, capture_output=True, check=True).stdout)

@@ -1,0 +1,47 @@
+import json
+
+import pytest
+
+from tests.shared_data import DATA, needs_data
+
+
+@pytest.fixture
+def files(product):
+    (product.folder / "labels.csv").write_text("query_id,doc_id,grade\n1,a,3\n1,b,1\n")
+    (product.folder / "old.run").write_text("1 Q0 b 1 2 x\n1 Q0 a 2 1 x\n")
+    (product.folder / "new.run").write_text("1 Q0 a 1 2 x\n1 Q0 b 2 1 x\n")
+    return "labels.csv", "old.run", "new.run"
+
+
+def test_each_file_is_an_arm_and_the_first_is_the_baseline(product, files):
+    report = product.json("score", *files, "--gain", "exponential", "--relevant-from", 2, "--metric", "P@1")
+    old, new = report["arms"]
+    assert (report["winner"], report["baseline"], old["vs_baseline"], new["vs_baseline"]["wins"]) == (
+        "new",
+        "old",
+        None,
+        1,
+    )
+    assert (old["metrics"]["ndcg@10"], old["metrics"]["rr@10"]) == (pytest.approx(0.7098, abs=5e-5), 0.5)
+    assert (new["metrics"]["p@1"], new["p95_ms"], new["usd_per_1k"], new["error_rate"]) == (1, None, None, None)
+
+
+def test_the_printed_report_states_its_convention(product, files):
+    assert "1 judged query, by trec_eval's rules; linear gain" in product("score", *files).stdout
+
+
+def test_swapped_arguments_are_bad_input(product, files):
+    done = product("score", "old.run", "labels.csv")
+    assert (done.returncode, done.stdout, done.stderr.startswith("old.run")) == (2, "", True)
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("collection", "labels", "relevant_from"), [("cranfield", "", 1), ("trec-dl19", "qrels.txt", 2)]
+)
+def test_the_command_gives_the_reference_scores(product, collection, labels, relevant_from):
+    reference = json.loads((DATA / collection / "reference.json").read_text())
+    runs = [DATA / collection / "runs" / name for name in reference]
+    report = product.json("score", DATA / collection / labels, *runs, "--relevant-from", relevant_from)
+    for row, expected in zip(report["arms"], reference.values(), strict=True):
+        assert {name: row["metrics"][name] for name in expected["mean"]} == pytest.approx(expected["mean"], abs=1e-6)

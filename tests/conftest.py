@@ -1,0 +1,61 @@
+import csv
+import socket
+
+import pytest
+import yaml
+
+from tests.engine import Engine
+from tests.product import Product
+
+QUERIES = [(f"q{number}", f"query {number}", "head" if number < 4 else "tail") for number in range(12)]
+
+
+@pytest.fixture
+def engine():
+    engine = Engine()
+    yield engine
+    engine.close()
+
+
+@pytest.fixture
+def dead_url():
+    """A port of ours on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}/search"
+
+
+@pytest.fixture
+def experiment_file(tmp_path):
+    """Write an experiment whose every query has the labels best=3, okay=1 and junk=0."""
+
+    def table(name, header, rows):
+        with (tmp_path / name).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([header, *rows])
+
+    def write(*arms, queries=QUERIES, **settings):
+        table("queries.csv", ["query_id", "query", "class"], queries)
+        grades = {"best": 3, "okay": 1, "junk": 0}
+        table(
+            "labels.csv", ["query_id", "doc_id", "grade"], [(q[0], *pair) for q in queries for pair in grades.items()]
+        )
+        table("traffic.csv", ["query"], [[query[1]] for query in [*queries, *queries[:4] * 7]])
+        experiment = {
+            "name": "trial",
+            "judged_set": {"queries": "queries.csv", "labels": "labels.csv"},
+            "traffic": {"log": "traffic.csv", "monthly_queries": 2_168_000},
+            "load": {"rate": 100, "requests": 40, "warmup": 5, "interleave": "mirror"},
+            **settings,
+            "arms": list(arms),
+        }
+        path = tmp_path / "experiment.yaml"
+        path.write_text(yaml.safe_dump(experiment, sort_keys=False), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def product(tmp_path):
+    with Product(tmp_path / "product") as product:
+        yield product

@@ -1,0 +1,58 @@
+"""Facts with chosen figures, so that a test can state the right report."""
+
+import numpy as np
+
+from evaluations.core.build import build_report
+from evaluations.core.facts import RunFacts
+from evaluations.core.judged import Query
+from evaluations.core.quality import Scored
+from evaluations.core.samples import Chunk
+from evaluations.core.spec import ExperimentSpec
+from evaluations.core.traffic import Traffic
+
+
+def chunk(elapsed_ms, arm="A", block=0, rate=100, **columns):
+    size = len(elapsed_ms)
+    defaults = {
+        "query": np.zeros(size, np.int32),
+        "busy": np.zeros(size, bool),
+        "turn": np.zeros(size, np.uint8),
+        "at": np.arange(size) / rate,
+        "lag_ms": np.zeros(size, np.float32),
+        "failure": np.zeros(size, np.uint8),
+        "pairs": np.full(size, np.nan, np.float32),
+        "reasons": ["", "HTTP 500"],
+    }
+    return Chunk(arm, block, 0.0, size / rate, elapsed_ms=np.array(elapsed_ms, np.float32), **defaults | columns)
+
+
+def noisy(mean, seed=0, size=200):
+    noise = np.random.default_rng(seed).normal(0, 0.08, size)
+    return mean + noise - noise.mean()
+
+
+def arm(name, scores, ms=None, usd=None, failures=None, **settings):
+    """`ms` is every request's time, or the arm's chunks."""
+    settings.setdefault("cost", None if usd is None else {"usd_per_1k_queries": usd})
+    where = {} if "rankings" in settings else {"url": "http://127.0.0.1/"}
+    chunks = [chunk([ms] * 200, name)] if isinstance(ms, int | float) else ms
+    return {"name": name, **where, **settings}, np.array(scores, float), chunks, failures or {}
+
+
+def report_of(*arms, queries=None, log=..., status="finished", **settings):
+    spec = ExperimentSpec(name="made up", judged_set={"labels": ""}, arms=[each[0] for each in arms], **settings)
+    size = len(arms[0][1])
+    queries = queries or [Query(str(number), f"query {number}") for number in range(size)]
+    if log is ...:
+        log = Traffic([queries[0].text], [""], np.zeros(1, np.int32))
+    quality = {}
+    for given, scores, _, failures in arms:
+        values = dict.fromkeys(spec.measures, scores) | {"judged@10": np.ones(size)}
+        quality[given["name"]] = Scored(values, failures, size, False, np.empty(0), 0, 0, 0)
+    samples = {given["name"]: chunks for given, _, chunks, _ in arms if chunks}
+    grades = {query.key: {"doc": 1} for query in queries[:size]}
+    return build_report(RunFacts(spec, queries, grades, log, quality, samples, status=status))
+
+
+def codes(report):
+    return {notice.code for notice in report.warnings}

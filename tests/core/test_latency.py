@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+from evaluations.core.samples import Chunk
+from evaluations.core.traffic import Traffic
+from tests.core.made_up import arm, chunk, codes, noisy, report_of
+from tests.core.test_statistics import one_queue
+
+SLO = {"p95_ms": 500}
+
+
+def one(*chunks, **settings):
+    report = report_of(arm("A", noisy(0.5), list(chunks)), **{"constraints": SLO} | settings)
+    return report, report.arms[0]
+
+
+def test_percentiles_pool_the_samples_and_never_average_blocks():
+    _, row = one(chunk([10] * 960), chunk([400] * 40, block=1))
+    assert (row.p50_ms, row.p95_ms, row.p99_ms, row.requests, row.rate) == (10, 10, 400, 1000, pytest.approx(100))
+
+
+def test_a_failure_enters_at_the_time_out():
+    _, row = one(chunk([1] * 100, failure=np.array([1, 1] + [0] * 98, np.uint8)))
+    assert (row.p95_ms, row.p99_ms, row.error_rate, row.missed) == (1, 5000, 0.02, ["error_rate"])
+
+
+def test_a_time_out_under_the_slo_does_not_let_failures_meet_it():
+    failing = chunk([1] * 100, failure=np.array([1] + [0] * 9, np.uint8).repeat(10))
+    _, row = one(failing, load={"timeout_ms": 300}, constraints=SLO | {"error_rate": 0.5})
+    assert (row.p95_ms, row.missed) == (300, ["p95_ms"])
+
+
+def test_a_queue_that_never_settles_meets_no_limit():
+    report, row = one(chunk(np.linspace(10, 300, 1000)))
+    assert (row.p95_ms < 500, row.missed) == (True, ["p95_ms"])
+    assert "queue_growing" in codes(report)
+
+
+@pytest.mark.parametrize("times", [[20] * 500 + [200] * 500, [20] * 900 + [400] * 100, np.linspace(2, 8, 1000)])
+def test_a_step_a_stall_or_a_trifle_is_not_a_growing_queue(times):
+    assert one(chunk(times))[1].eligible
+
+
+def test_a_steady_queue_is_rarely_taken_for_a_growing_one():
+    random = np.random.default_rng(0)
+    assert sum(bool(one(chunk(30 * one_queue(random, 1000, 0.7)))[1].doubts) for _ in range(200)) <= 2
+
+
+@pytest.mark.parametrize("fault", [{"lag_ms": np.full(200, 60, np.float32)}, {"sender_cpu": 0.99}])
+def test_a_sender_that_was_the_bottleneck_withholds_the_verdict(fault):
+    report, row = one(chunk([100] * 200, **fault))
+    assert (report.winner, row.missed) == (None, ["p95_ms"])
+    assert "sender_bottleneck" in codes(report)
+
+
+@pytest.mark.parametrize(("window", "p95"), [("busy_hour", 600), ("all", 50)])
+def test_a_replay_is_held_to_its_busy_hour_unless_told_otherwise(window, p95):
+    busy = np.arange(1000) // 40 == 12
+    _, row = one(chunk(np.where(busy, 600, 50), busy=busy), load={"mode": "replay", "slo_window": window})
+    assert row.p95_ms == p95
+    assert {name: each.requests for name, each in row.windows.items()} == {"all": 1000, "busy_hour": 40}
+
+
+@pytest.mark.parametrize(("scale", "provisional"), [(1, True), (6, False)])
+def test_a_log_that_is_only_a_sample_makes_a_replay_provisional(scale, provisional):
+    week = Traffic(["query 0"], [""], np.zeros(84_000, np.int32), np.linspace(0, 7 * 86400, 84_000))
+    settings = {"load": {"mode": "replay", "scale": scale}, "traffic": {"monthly_queries": 2_168_000}}
+    report, _ = one(chunk([10] * 100), log=week, **settings)
+    assert ("load.scale: 5.94" in (report.method.provisional or "")) == provisional
+
+
+def test_a_rate_under_the_real_volume_is_pointed_out():
+    assert "light_load" in codes(one(chunk([10] * 100, rate=5), traffic={"monthly_queries": 100_000_000})[0])
+
+
+@pytest.mark.parametrize(("size", "words"), [(999, "p95 and p99 are rough"), (4999, "p99 is rough"), (5000, "")])
+def test_too_few_samples(size, words):
+    messages = [each.message for each in one(chunk([10] * size))[0].warnings if each.code == "few_samples"]
+    assert words in messages[0] if words else not messages
+
+
+@pytest.mark.parametrize("stages", [{}, {"header": np.array([1, np.nan], np.float32), "a/b": np.ones(2, np.float32)}])
+def test_samples_survive_storage(stages):
+    original = chunk([1.5, 2.5], stages=stages, stopped=True, sender_cpu=0.25)
+    np.testing.assert_equal(vars(Chunk.from_bytes(original.to_bytes())), vars(original))

@@ -1,0 +1,142 @@
+import asyncio
+import json
+
+import pytest
+from aiohttp import web
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from evaluations.core.spec import ArmSpec
+from evaluations.engines.client import ArmClient
+from evaluations.engines.control import Control
+from evaluations.engines.server_timing import read_server_timing
+from tests.engine import answering, failing, hits
+
+SECRETS = {"TOKEN": "s3cret&{{query}}"}
+
+
+def ask(arm, *queries, depth=100, timeout_ms=2000):
+    client = ArmClient(ArmSpec(**arm), SECRETS, depth, timeout_ms)
+    with Control().loop([client]) as run:
+        return [run(client.ask(query, with_titles=True)) for query in queries or ["desk"]][-1]
+
+
+def replying(body, **options):
+    async def handler(request):
+        return web.Response(text=body if isinstance(body, str) else json.dumps(body), **options)
+
+    return handler
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.text(min_size=1) | st.sampled_from(['desk, 48" wide', "a&b=c#d+e%20", "{{secret.TOKEN}}", "..", '\\"}\r\n']))
+def test_a_query_arrives_as_it_was_typed(engine, query):
+    arm = engine.arm(
+        "A", method="POST", body={"match": ["{{query}}", "is {{ query }}?"], "size": "{{depth}}", "x": None}
+    )
+    arm["url"] += "/{{query}}?also={{query}}"
+    assert ask(arm, query).failure is None
+    seen = engine.seen[-1]
+    assert dict(seen.request.query) == {"also": query, "q": query}
+    assert seen.request.rel_url.parts[2:] == (query,)
+    assert json.loads(seen.body) == {"match": [query, f"is {query}?"], "size": 100, "x": None}
+    assert seen.request.content_type == "application/json"
+
+
+def test_secrets_and_repeated_parameters_are_sent(engine):
+    params = {"q": "{{query}}", "key": "{{secret.TOKEN}}", "fq": ["a:1", "b c"]}
+    ask(engine.arm("A", params=params, headers={"Authorization": "Bearer {{secret.TOKEN}}"}))
+    request = engine.seen[0].request
+    assert request.headers["Authorization"] == "Bearer s3cret&{{query}}"
+    assert list(request.query.items()) == [("q", "desk"), ("key", SECRETS["TOKEN"]), ("fq", "a:1"), ("fq", "b c")]
+
+
+def test_hits_keep_the_order_served_and_ids_become_text(engine):
+    found = [{"_id": 7, "_score": 1, "doc": {"t": ["Seven"]}}, {"_id": "007", "_score": 9}, {"_id": 0}, {"_id": "cut"}]
+    mapping = {"hits": "hits.hits", "id": "_id", "title": "doc.t", "pairs": "length(hits.hits)", "server_ms": "took"}
+    answer = ask(engine.arm("A", replying({"hits": {"hits": found}, "took": 3}), response=mapping), depth=3)
+    assert (answer.ids, answer.titles, answer.pairs) == (["7", "007", "0"], {"7": "Seven"}, 4)
+    assert answer.stages == {"engine": 3}
+
+
+@pytest.mark.parametrize(("mapping", "pairs"), [({"pairs": "50"}, 50), ({"pairs_header": "x-pairs"}, 12), ({}, None)])
+def test_pairs_can_be_declared_or_come_from_a_header(engine, mapping, pairs):
+    assert ask(engine.arm("A", answering(headers={"X-Pairs": "12"}), response=mapping)).pairs == pairs
+
+
+def test_no_hits_is_an_answer(engine):
+    answer = ask(engine.arm("A", answering([])))
+    assert (answer.failure, answer.ids) == (None, [])
+
+
+async def endless(request):
+    response = web.StreamResponse()
+    await response.prepare(request)
+    for _ in range(1000):
+        await response.write(b" " * 2**20)
+    return response
+
+
+async def dripping(request):
+    response = web.StreamResponse()
+    await response.prepare(request)
+    for _ in range(200):
+        await response.write(b" ")
+        await asyncio.sleep(0.05)
+    return response
+
+
+async def hanging_up(request):
+    request.transport.abort()
+    return hits()
+
+
+@pytest.mark.parametrize(
+    ("handler", "reason"),
+    [
+        (failing(500), "HTTP 500"),
+        (failing(401), "HTTP 401; check the arm's headers"),
+        (replying("", status=302, headers={"Location": "/arm0"}), "redirects are not followed"),
+        (replying("<html>"), "not JSON"),
+        (
+            replying({"data": {"results": []}}),
+            "response.hits (hits) finds no list; the answer has a list at data.results",
+        ),
+        (replying({"hits": [{"sku": "a"}]}), "response.id (id) finds no id in a hit; a hit has the keys sku"),
+        (replying({"hits": [{"id": True}]}), "finds no id"),
+        (replying({"hits": [], "timed_out": True}), "partial answer"),
+        (replying({"hits": [{SECRETS["TOKEN"]: 1}]}), "a hit has the keys …"),
+        (answering(delay=10), "no whole answer within 1500 ms"),
+        (dripping, "no whole answer within 1500 ms"),
+        (endless, "larger than 16 MB"),
+        (hanging_up, "the connection broke"),
+    ],
+)
+def test_anything_but_a_whole_answer_is_a_named_failure_and_is_sent_once(engine, handler, reason):
+    answer = ask(engine.arm("A", handler, response={"expect": "!timed_out"}), timeout_ms=1500)
+    assert reason in answer.failure
+    assert len(engine.seen) == 1
+
+
+def test_a_refused_connection_names_the_target_and_not_the_secret(dead_url):
+    failure = ask({"name": "A", "url": dead_url + "?q={{query}}&key={{secret.TOKEN}}"}).failure
+    assert "could not connect to 127.0.0.1:" in failure
+    assert "s3cret" not in failure
+
+
+def test_no_cookie_pins_requests_to_one_replica(engine):
+    arm = engine.arm("A", answering(headers={"Set-Cookie": "replica=1"}))
+    ask(arm | {"url": arm["url"].replace("127.0.0.1", "localhost")}, "one", "two")
+    assert "Cookie" not in engine.seen[1].request.headers
+
+
+@pytest.mark.parametrize(
+    ("header", "stages"),
+    [
+        ('rerank;dur=31.5;desc="a,b;c", hit, db ; dur = 2;dur=9', {"rerank": 31.5, "db": 2}),
+        ('a;desc="x\\",b;dur=7";DUR="3", a;dur=1 junk', {"a": 4}),
+        ("a;dur=-1, b;dur=nan, c;dur=inf, d;dur=, ;dur=1, e;dur=x;dur=2", {}),
+    ],
+)
+def test_server_timing(header, stages):
+    assert read_server_timing(header) == stages

@@ -1,0 +1,48 @@
+"""Runs without a broker, for tests of everything but the broker."""
+
+from evaluations.core.build import build_report
+from evaluations.core.facts import RunFacts
+from evaluations.core.judged import Query
+from evaluations.core.spec import ExperimentSpec
+from evaluations.engines.client import ArmClient
+from evaluations.engines.control import Control
+from evaluations.formats.experiment import read_experiment
+from evaluations.load.plan import plan_load
+from evaluations.load.rounds import measure_latency
+from evaluations.services.run_job import run_job
+from evaluations.services.save_experiment import save_experiment
+from evaluations.services.start_run import start_run
+
+
+def queued_run(path, project="default"):
+    return start_run(save_experiment(project, read_experiment(path)))
+
+
+def work_through(run):
+    for job in run.jobs.all():
+        run_job(job.pk)
+    run.refresh_from_db()
+    return run
+
+
+def finished_run(path, project="default"):
+    return work_through(queued_run(path, project))
+
+
+def timed(*arms, log=None, constraints=None, **load):
+    """Send load to the arms, with no database, and give the report and the samples by arm."""
+    spec = ExperimentSpec(
+        name="timed", judged_set={"labels": ""}, arms=arms, load={"warmup": 5} | load, constraints=constraints or {}
+    )
+    queries = [Query(str(number), f"query {number}") for number in range(5000)]
+    samples = {}
+    facts = RunFacts(spec, queries, {"0": {"best": 3}}, log=log, samples=samples)
+    traffic = facts.workload.traffic
+
+    def keep(chunks):
+        for chunk in chunks:
+            samples.setdefault(chunk.arm, []).append(chunk)
+
+    clients = [ArmClient(arm, {}, spec.depth, spec.load.timeout_ms) for arm in spec.arms]
+    measure_latency(clients, plan_load(traffic, spec.load, len(arms)), traffic.texts, Control(), keep)
+    return build_report(facts), samples

@@ -1,0 +1,93 @@
+"""The `jointdash` command as real processes, in a home and a database of their own."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import psycopg
+import redis
+
+POSTGRES, REDIS = os.environ.get("JOINTDASH_TEST_DATABASE_URL"), os.environ.get("JOINTDASH_TEST_REDIS_URL")
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return outcome
+
+
+class Product:
+    def __init__(self, folder, command=(sys.executable, "-m", "jointdash")):
+        folder.mkdir()
+        self.folder, self._command, self._started = folder, command, []
+        self._database = f"jointdash_test_{uuid.uuid4().hex}"
+        self.env = os.environ | {"JOINTDASH_HOME": str(folder / "home"), "DATABASE_URL": "", "REDIS_URL": REDIS or ""}
+
+    def __enter__(self):
+        if POSTGRES:
+            self._postgres(f"CREATE DATABASE {self._database}")
+            self.env["DATABASE_URL"] = urlsplit(POSTGRES)._replace(path=self._database).geturl()
+        if REDIS:
+            redis.Redis.from_url(REDIS).delete("default", "load")
+        return self
+
+    def __exit__(self, *_):
+        for process in self._started:
+            process.terminate()
+        for process in self._started:
+            process.wait(30)
+        if POSTGRES:
+            self._postgres(f"DROP DATABASE {self._database} WITH (FORCE)")
+
+    def _postgres(self, statement):
+        with psycopg.connect(POSTGRES, autocommit=True) as connection:
+            connection.execute(statement)
+
+    def __call__(self, *arguments, stdin="", **env):
+        command = [*self._command, *map(str, arguments)]
+        return subprocess.run(
+            command, env=self.env | env, cwd=self.folder, input=stdin, capture_output=True, text=True, timeout=300
+        )
+
+    def json(self, *arguments, code=0, **env):
+        done = self(*arguments, "--json", **env)
+        assert done.returncode == code, done.stderr
+        return json.loads(done.stdout)
+
+    def python(self, code):
+        """Run code in the product's own environment, and give what it prints."""
+        done = self("shell", "--verbosity=0", "--command", code)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def start(self, *arguments, **env):
+        """`process.out` and `process.err` are the files that it writes to."""
+        out, err = (self.folder / f"{len(self._started)}.{name}" for name in ("out", "err"))
+        with out.open("w") as stdout, err.open("w") as stderr:
+            command = [*self._command, *map(str, arguments)]
+            process = subprocess.Popen(command, env=self.env | env, cwd=self.folder, stdout=stdout, stderr=stderr)
+        process.out, process.err = out, err
+        self._started.append(process)
+        return process
+
+    @contextmanager
+    def serving(self, command="serve", *arguments):
+        """Give the sign-in link that the command prints."""
+        server = self.start(command, "--port", 0, *arguments)
+
+        def link():
+            assert server.poll() is None, server.err.read_text()
+            return re.search(r"http\S+token=\S+", server.out.read_text())
+
+        yield wait_for(link)[0]
+        server.terminate()
+        assert server.wait(30) == 0
+        assert "Traceback" not in server.err.read_text()

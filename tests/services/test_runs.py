@@ -1,0 +1,181 @@
+import threading
+from datetime import timedelta
+
+import pytest
+from django.core.management import call_command
+from django.utils import timezone
+
+from evaluations.core.errors import InputError
+from evaluations.formats.experiment import read_experiment
+from evaluations.models import Arm, Experiment, Job, JudgedSet, Label, Lease, Project, Run, Secret, TrafficLog
+from evaluations.services import save_experiment as saving
+from evaluations.services.end_run import cancel_run
+from evaluations.services.leases import claim
+from evaluations.services.progress import progress_of
+from evaluations.services.reports import query_scores_of, report_of
+from evaluations.services.run_job import run_job
+from evaluations.services.secrets import store_secret
+from evaluations.services.sweep import sweep
+from tests.core.made_up import codes
+from tests.engine import FAIR, GOOD, POOR, answering, failing
+from tests.in_process import finished_run, queued_run, work_through
+from tests.product import wait_for
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def test_the_migrations_match_the_models():
+    call_command("makemigrations", check=True, dry_run=True, verbosity=0)
+
+
+def test_one_run_gives_relevance_latency_and_cost(engine, experiment_file):
+    cost = {"usd_per_1k_queries": 0.08, "usd_per_1k_pairs": 0.01, "usd_per_replica_hour": 1.01}
+    b = engine.arm("B", answering(GOOD, 0.04, n=50), response={"pairs": "n"}, cost=cost)
+    report = report_of(finished_run(experiment_file(engine.arm("A", answering(FAIR)), b)))
+    row = report.arm("B")
+    assert (report.status, report.winner, row.requests, row.pairs_per_query) == ("finished", "B", 40, 50)
+    assert [each.metrics["ndcg@10"] for each in report.arms] == pytest.approx([0.7967, 1], abs=5e-5)
+    assert row.p50_ms >= 40
+    assert row.usd_per_1k == pytest.approx(0.92, abs=0.001)
+    assert [(each.name, each.share, each.queries) for each in row.classes] == [("head", 0.8, 4), ("tail", 0.2, 8)]
+
+
+def test_broken_arms_are_reported_and_the_others_get_their_rows(engine, experiment_file, dead_url):
+    down = {"name": "down", "url": dead_url, "params": {"q": "{{query}}"}}
+    arms = [down, engine.arm("lost", response={"hits": "results"}), engine.arm("ok", answering(POOR))]
+    report = report_of(finished_run(experiment_file(*arms, constraints={"error_rate": 1})))
+    assert (report.status, report.winner) == ("finished", "ok")
+    assert [(row.stopped, row.metrics["ndcg@10"] is None, row.requests) for row in report.arms] == [
+        (True, True, None),
+        (True, True, None),
+        (False, False, 40),
+    ]
+    assert "the answer has a list at hits" in report.arm("lost").failures[0].reason
+
+
+def test_a_run_in_which_every_arm_fails_has_failed(engine, experiment_file):
+    run = finished_run(experiment_file(engine.arm("A", failing())))
+    assert (run.status, report_of(run).verdict) == ("failed", "No verdict: every arm failed.")
+
+
+def test_ids_that_match_no_label_are_pointed_out(engine, experiment_file):
+    report = report_of(finished_run(experiment_file(engine.arm("A", answering(["doc-best"])), jobs=["quality"])))
+    assert "ids_do_not_match" in codes(report)
+
+
+def test_a_quality_run_sends_no_load_and_scores_ranking_files_beside_live_arms(engine, experiment_file, tmp_path):
+    (tmp_path / "old.run").write_text("q0 Q0 best 1 2 old\nq0 Q0 okay 2 1 old\n")
+    report = report_of(
+        finished_run(experiment_file(engine.arm("A"), {"name": "old", "rankings": "old.run"}, jobs=["quality"]))
+    )
+    assert [(row.metrics["ndcg@10"], row.p95_ms) for row in report.arms] == [(1, None), (pytest.approx(1 / 12), None)]
+    assert len(engine.seen) == 12
+    assert "missing_queries" in codes(report)
+
+
+def test_both_jobs_send_the_secret_and_nothing_stores_it_in_the_clear(engine, experiment_file, monkeypatch):
+    store_secret("default", "TOKEN", "hush-one\n")
+    monkeypatch.setenv("JOINTDASH_ARM_KEY", "hush-two")
+    run = finished_run(experiment_file(engine.arm("A", headers={"Authorization": "{{secret.TOKEN}} {{secret.KEY}}"})))
+    assert [seen.request.headers["Authorization"] for seen in engine.seen] == ["hush-one hush-two"] * (12 + 45)
+    assert (
+        "hush" not in str([list(model.objects.values()) for model in (Run, Arm, Secret)]) + run.reports.get().document
+    )
+
+
+def test_another_projects_secret_is_not_used(engine, experiment_file):
+    store_secret("other", "TOKEN", "hush")
+    with pytest.raises(InputError, match="JOINTDASH_ARM_TOKEN"):
+        queued_run(experiment_file(engine.arm("A", headers={"Key": "{{secret.TOKEN}}"})))
+    assert list(Project.objects.values_list("slug", flat=True)) == ["other"]
+
+
+def test_a_run_keeps_what_it_froze_whatever_is_edited_later(engine, experiment_file, tmp_path):
+    path = experiment_file(engine.arm("A"))
+    run = queued_run(path)
+    Label.objects.update(grade=0)
+    saving.save_experiment("default", read_experiment(experiment_file(engine.arm("Z", failing()))))
+    before = report_of(work_through(run))
+    assert [(row.name, row.metrics["ndcg@10"]) for row in before.arms] == [("A", 1)]
+
+    run.chunks.all().delete()
+    assert report_of(Run.objects.get()) == before
+    assert query_scores_of(run).scores["A"]["ndcg@10"] == [1] * 12
+
+
+def test_running_a_file_again_updates_the_experiment_and_reuses_its_imports(engine, experiment_file):
+    arm = engine.arm("A")
+    for slo in (500, 600):
+        queued_run(experiment_file(arm, constraints={"p95_ms": slo}))
+    assert [model.objects.count() for model in (Experiment, JudgedSet, TrafficLog, Arm, Label, Run)] == [
+        1,
+        1,
+        1,
+        1,
+        36,
+        2,
+    ]
+    assert Experiment.objects.get().read_spec().constraints["p95_ms"].max == 600
+
+
+def test_a_save_that_breaks_midway_leaves_nothing(engine, experiment_file, monkeypatch):
+    monkeypatch.setattr(saving, "_arm", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        queued_run(experiment_file(engine.arm("A")))
+    assert [model.objects.count() for model in (Experiment, JudgedSet, TrafficLog, Label)] == [0, 0, 0, 0]
+
+
+def test_a_message_delivered_twice_or_early_sends_nothing_more(engine, experiment_file):
+    run = queued_run(experiment_file(engine.arm("A")))
+    quality, latency = run.jobs.values_list("pk", flat=True)
+    for job in (latency, quality, quality, latency, latency):
+        run_job(job)
+    assert len(engine.seen) == 12 + 45
+
+
+def test_a_run_waits_for_a_target_that_another_project_holds(engine, experiment_file):
+    path = experiment_file(engine.arm("A"))
+    first, second = queued_run(path), queued_run(path, project="other")
+    assert claim(first.jobs.first())
+    assert (work_through(second).status, engine.seen) == ("queued", [])
+    assert (
+        progress_of(second).activity == f"Waiting for another run to finish with {engine.url.removeprefix('http://')}"
+    )
+
+    Lease.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
+    assert work_through(second).status == "finished"
+    assert not Lease.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("stop", "status"),
+    [(lambda run: cancel_run(run, "a test"), "cancelled"), (lambda run: Lease.objects.all().delete(), "interrupted")],
+)
+def test_load_stops_when_cancelled_or_out_of_lease_and_finished_work_is_kept(engine, experiment_file, stop, status):
+    run = queued_run(experiment_file(engine.arm("A"), load={"rate": 50, "requests": 3000}))
+    worker = threading.Thread(target=work_through, args=[Run.objects.get()])
+    worker.start()
+    wait_for(lambda: len(engine.seen) > 100)
+    assert 40 < progress_of(run).seconds_left < 61
+    stop(run)
+    worker.join()
+    report = report_of(Run.objects.get())
+    assert (report.status, report.winner, report.arms[0].metrics["ndcg@10"], report.arms[0].p95_ms) == (
+        status,
+        None,
+        1,
+        None,
+    )
+    assert len(engine.seen) < 1000
+    assert not Lease.objects.exists()
+
+
+def test_the_sweeper_interrupts_a_silent_job_and_never_sends_it_again(engine, experiment_file):
+    run = queued_run(experiment_file(engine.arm("A")))
+    assert claim(run.jobs.first())
+    sweep()
+    assert Run.objects.get().status == "running"
+
+    Job.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=1))
+    sweep()
+    assert (work_through(run).status, engine.seen) == ("interrupted", [])

@@ -1,0 +1,63 @@
+import pytest
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.test import Client
+from django.urls import reverse
+
+from evaluations.models import Role, Run
+from evaluations.services.members import admin_without_password, set_role, sign_in_link
+from jointdash.urls import urlpatterns
+from tests.in_process import finished_run
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+READERS, RUNNERS = {"viewer", "manager", "engineer", "admin"}, {"engineer", "admin"}
+OUTSIDE_PROJECTS = {"home", "sign-in", "sign-in-link", "sign-out", "password"}
+POSTS = {"start-run", "cancel-run"}
+
+
+def test_every_route_in_a_project_checks_the_role(engine, experiment_file, sign_in):
+    run = finished_run(experiment_file(engine.arm("A")))
+    values = {"slug": "default", "experiment_id": run.experiment_id, "run_id": run.pk, "number": 1}
+    for route in (route for route in urlpatterns if route.name not in OUTSIDE_PROJECTS):
+        url = reverse(route.name, kwargs={name: values[name] for name in route.pattern.converters})
+        method, allowed, success = ("post", RUNNERS, 302) if route.name in POSTS else ("get", READERS, 200)
+
+        stranger = getattr(Client(), method)(url)
+        assert stranger.status_code == 403 if url.startswith("/api/") else stranger.url.startswith("/sign-in/")
+        assert getattr(sign_in(Role.ADMIN, "other"), method)(url).status_code == 404, url
+        for role in Role:
+            assert getattr(sign_in(role), method)(url).status_code == (success if role in allowed else 403), (url, role)
+
+
+def test_a_run_starts_only_on_a_post_from_our_own_form(engine, experiment_file, sign_in):
+    url = reverse("start-run", args=[finished_run(experiment_file(engine.arm("A"), jobs=["quality"])).experiment_id])
+    forged = Client(enforce_csrf_checks=True)
+    forged.force_login(set_role("default", "someone", Role.ADMIN))
+    assert (sign_in().get(url).status_code, forged.post(url).status_code, Run.objects.count()) == (405, 403, 1)
+
+
+def test_home_lists_only_ones_own_projects(sign_in):
+    sign_in(project="theirs")
+    assert sign_in(project="ours").get("/").url == "/projects/ours/"
+
+
+def test_there_is_no_default_password_and_no_debug():
+    assert not admin_without_password().has_usable_password()
+    from jointdash import settings as product
+
+    assert (product.DEBUG, len(settings.SECRET_KEY) >= 50) == (False, True)
+
+
+def test_a_sign_in_link_works_once():
+    link = sign_in_link("", set_role("default", "someone", Role.VIEWER), "/projects/default/")
+    assert Client().head(link).status_code == 200
+    assert Client().get(link, follow=True).redirect_chain == [("/projects/default/", 302)]
+    assert Client().get(link).status_code == 403
+
+
+def test_no_link_is_offered_once_the_administrator_has_a_password(client):
+    client.force_login(admin_without_password())
+    client.post("/password/", dict.fromkeys(["new_password1", "new_password2"], "a long and odd phrase"))
+    assert User.objects.get().check_password("a long and odd phrase")
+    assert admin_without_password() is None
