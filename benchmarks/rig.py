@@ -13,20 +13,30 @@ from typing import Any
 import yaml
 
 SENDER_CORE, SERVER_CORE = sorted(os.sched_getaffinity(0))[:2]
-QUERIES = [f"oak desk with {number} drawers" for number in range(20_000)]
-"""More than any cache in the sender holds, so that every request is built from its template."""
+QUERIES = [f"oak desk with {number} drawers" for number in range(2000)]
+"""The first 200 are judged, so a tenth of the timed answers also have their rankings kept."""
 
 
 def pinned(core: int, *command: str | Path) -> list[str]:
     return ["taskset", "--cpu-list", str(core), *map(str, command)]
 
 
+class Server:
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self._process = process
+        self.url = process.stdout.readline().strip()
+
+    def own_p99_ms(self) -> float:
+        """How long it really held requests since it was last asked: its timers are not exact either."""
+        print(file=self._process.stdin, flush=True)
+        return float(self._process.stdout.readline())
+
+
 @contextmanager
-def server(delay_ms: float) -> Iterator[str]:
+def server(delay_ms: float) -> Iterator[Server]:
     command = pinned(SERVER_CORE, sys.executable, "-m", "benchmarks.server", str(delay_ms))
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        yield process.stdout.readline().strip()
+        yield Server(process)
 
 
 @contextmanager

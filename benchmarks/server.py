@@ -1,11 +1,13 @@
 """A search endpoint that costs almost nothing: every request gets the same 5 KB answer of ten hits.
 
-python -m benchmarks.server DELAY_MS prints its address and serves until its standard input closes.
+python -m benchmarks.server DELAY_MS prints its address and serves until its standard input closes. For each line
+that it reads, it prints the p99 of the time that it really held requests since the last, in milliseconds.
 """
 
 import asyncio
 import gc
 import sys
+from time import perf_counter
 
 import orjson
 import uvloop
@@ -17,6 +19,7 @@ ANSWER = (
     b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nServer-Timing: retrieve;dur=1.5, rerank;dur=2.5\r\n"
     b"Content-Length: %d\r\n\r\n%b" % (len(BODY), BODY)
 )
+held: list[float] = []
 
 
 class Endpoint(asyncio.Protocol):
@@ -32,9 +35,13 @@ class Endpoint(asyncio.Protocol):
         *requests, self._unread = (self._unread + data).split(b"\r\n\r\n")
         for _ in requests:
             if self._delay:
-                asyncio.get_running_loop().call_later(self._delay, self._answer)
+                asyncio.get_running_loop().call_later(self._delay, self._answer_late, perf_counter())
             else:
                 self._answer()
+
+    def _answer_late(self, arrived: float) -> None:
+        held.append(perf_counter() - arrived)
+        self._answer()
 
     def _answer(self) -> None:
         if not self._transport.is_closing():
@@ -44,7 +51,9 @@ class Endpoint(asyncio.Protocol):
 async def serve(delay: float) -> None:
     server = await asyncio.get_running_loop().create_server(lambda: Endpoint(delay), "127.0.0.1", 0, backlog=4096)
     print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/search", flush=True)
-    await asyncio.to_thread(sys.stdin.read)
+    while await asyncio.to_thread(sys.stdin.readline):
+        print(1000 * sorted(held)[int(0.99 * len(held))] if held else 0, flush=True)
+        held.clear()
 
 
 if __name__ == "__main__":

@@ -108,4 +108,5 @@ LOGGING = {
 }
 
 REDIS_URL = env.str("REDIS_URL", "")
+MAX_RATE = env.float("JOINTDASH_MAX_RATE", 0.0)
 LEASE_SECONDS = env.float("JOINTDASH_LEASE_SECONDS", 30.0)

@@ -7,7 +7,8 @@ from evaluations.core.spec import ExperimentSpec
 from evaluations.engines.client import ArmClient
 from evaluations.engines.control import Control
 from evaluations.formats.experiment import read_experiment
-from evaluations.load.plan import plan_load
+from evaluations.load.conductor import Peers, conducting
+from evaluations.load.plan import plan_run
 from evaluations.load.rounds import measure_latency
 from evaluations.services.run_job import run_job
 from evaluations.services.save_experiment import save_experiment
@@ -37,12 +38,12 @@ def timed(*arms, log=None, constraints=None, **load):
     queries = [Query(str(number), f"query {number}") for number in range(5000)]
     samples = {}
     facts = RunFacts(spec, queries, {"0": {"best": 3}}, log=log, samples=samples)
-    traffic = facts.workload.traffic
 
     def keep(chunks):
         for chunk in chunks:
             samples.setdefault(chunk.arm, []).append(chunk)
 
     clients = [ArmClient(arm, {}, spec.depth, spec.load.timeout_ms) for arm in spec.arms]
-    measure_latency(clients, plan_load(traffic, spec.load, len(arms)), traffic.texts, Control(), keep)
+    with conducting(clients, facts.workload, Control(), Peers()) as conductor:
+        measure_latency(conductor, plan_run(facts.workload.traffic, spec, spec.arms).latency, keep)
     return build_report(facts), samples

@@ -5,22 +5,27 @@ from itertools import combinations
 
 import numpy as np
 
+from evaluations.core.caching import shared_cache_saving
+from evaluations.core.capacity import capacity_step
 from evaluations.core.classes import class_rows, traffic_weighted_mean
 from evaluations.core.cost import cost_parts
 from evaluations.core.decision import decide
 from evaluations.core.facts import RunFacts
-from evaluations.core.latency import ArmSamples, sender_cpu
-from evaluations.core.load_notices import load_notices, why_provisional
+from evaluations.core.latency import ArmSamples
+from evaluations.core.load_notices import load_notices, mean_rate, why_provisional
 from evaluations.core.notices import notices
 from evaluations.core.paired import compare, holm, summarise
-from evaluations.core.report import ArmRow, Failure, Method, Report
+from evaluations.core.report import ArmRow, Capacity, Failure, Method, Report
 from evaluations.core.samples import joined
 from evaluations.core.spec import ArmSpec
+from evaluations.core.traffic import peak_to_mean
+from evaluations.core.under_load import quality_under_load
 
 
 def build_report(facts: RunFacts) -> Report:
     spec = facts.spec
-    rows = [_row(facts, arm) for arm in spec.arms]
+    method = _method(facts)
+    rows = [_row(facts, arm, first_turns_only=method.shared_cache_saving is not None) for arm in spec.arms]
     _compare_arms(facts, rows)
     every_arm_failed = all(row.stopped or row.value("error_rate") == 1 for row in rows)
     report = Report(
@@ -32,16 +37,16 @@ def build_report(facts: RunFacts) -> Report:
         baseline=spec.baseline_name,
         objective=spec.objective,
         declared_limits=spec.limits,
-        method=_method(facts),
-        warnings=[*notices(facts, rows), *load_notices(facts, rows)],
+        method=method,
+        warnings=[*notices(facts, rows), *load_notices(facts, method, rows)],
         arms=rows,
     )
     return decide(report, spec.limits)
 
 
-def _row(facts: RunFacts, arm: ArmSpec) -> ArmRow:
+def _row(facts: RunFacts, arm: ArmSpec, first_turns_only: bool) -> ArmRow:
     scored, chunks = facts.quality.get(arm.name), facts.samples.get(arm.name, ())
-    samples = ArmSamples(chunks, facts.spec.load) if chunks else None
+    samples = ArmSamples(chunks, facts.spec.load, first_turns_only) if chunks else None
     values = scored.values if scored else {}
     row = ArmRow(
         name=arm.name,
@@ -51,8 +56,11 @@ def _row(facts: RunFacts, arm: ArmSpec) -> ArmRow:
         failures=_failures(facts, arm.name),
         metrics={name: float(values[name].mean()) if values else None for name in facts.spec.measures},
         classes=class_rows(facts, arm.name, samples),
+        under_load=quality_under_load(facts, arm.name),
         **(samples.figures() if samples else {}),
     )
+    if steps := facts.sweep.get(arm.name):
+        row.capacity = Capacity(steps=[capacity_step(chunk, facts.spec.sweep[chunk.block]) for chunk in steps])
     if values:
         row.objective = summarise(values[facts.spec.objective], traffic_weighted_mean(row.classes))
     if scored and row.live and scored.asked:
@@ -107,10 +115,14 @@ def _method(facts: RunFacts) -> Method:
         shares_from="traffic" if facts.workload.from_log else "judged_set",
         monthly_queries=spec.traffic.monthly_queries,
     )
+    if spec.traffic.monthly_queries:
+        method.mean_rate = mean_rate(spec.traffic.monthly_queries)
+        if facts.log and (peak := peak_to_mean(facts.log)):
+            method.busy_hour_rate = method.mean_rate * peak
     if facts.samples:
         sent = max((joined(chunks, "query") for chunks in facts.samples.values()), key=len)
         method.load = spec.load
         method.repeated_share = 1 - len(np.unique(sent)) / len(sent)
-        method.sender_cpu = max(sender_cpu(chunks) for chunks in facts.samples.values())
+        method.shared_cache_saving = shared_cache_saving(facts.samples, spec.load)
         method.provisional = why_provisional(facts)
     return method

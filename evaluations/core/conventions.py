@@ -35,11 +35,16 @@ def describe_load(report: Report) -> str:
         "replay": "on the log's own timing" + (f" × {load.scale:g}" if load.scale != 1 else ""),
         "concurrency": f"from a closed loop of {load.concurrency:,}",
     }[load.mode]
+    sentence = f"{timed[0].requests:,} requests an arm {pace}, {rate} a second, {INTERLEAVE[load.interleave]}"
+    sentence += f", from {load.workers} workers." if load.workers > 1 else "."
     busy = timed[0].windows.get("busy_hour") if load.slo_window == "busy_hour" else None
-    window = ""
     if busy and busy.requests != timed[0].requests:
-        window = f" Percentiles are the busy hour's: {busy.requests:,} requests at {number(busy.rate or 0)} a second."
-    return f"{timed[0].requests:,} requests an arm {pace}, {rate} a second, {INTERLEAVE[load.interleave]}.{window}"
+        sentence += (
+            f" Percentiles are the busy hour's: {busy.requests:,} requests at {number(busy.rate or 0)} a second."
+        )
+    if report.method.shared_cache_saving:
+        sentence += " Only first turns count, because the arms share a cache."
+    return sentence
 
 
 def describe_run(report: Report) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from evaluations.core.capacity import held_to
 from evaluations.core.columns import SERVING_COLUMNS, column
 from evaluations.core.errors import InputError
 from evaluations.core.gate import apply_gate
@@ -15,7 +16,7 @@ from evaluations.core.verdict import write_verdict
 def decide(report: Report, limits: Mapping[str, Limit]) -> Report:
     """A copy of the report, decided under these limits."""
     finished = report.status == "finished"
-    rows = [_held_to(limits, row, report.objective, finished) for row in report.arms]
+    rows = [_judged(limits, row, report.objective, finished) for row in report.arms]
     decided = report.model_copy(update={"limits": dict(limits), "arms": rows, "winner": None, "too_close": []})
     if eligible := [row for row in rows if row.eligible]:
         winner = _best(eligible, report.objective)
@@ -49,7 +50,7 @@ def _best(eligible: list[ArmRow], objective: str) -> ArmRow:
     )
 
 
-def _held_to(limits: Mapping[str, Limit], row: ArmRow, objective: str, finished: bool) -> ArmRow:
+def _judged(limits: Mapping[str, Limit], row: ArmRow, objective: str, finished: bool) -> ArmRow:
     # A ranking file sends no requests, so it has no errors to limit.
     applying = {name: limit for name, limit in limits.items() if row.live or name != "error_rate"}
     misses = {name: miss for name, limit in applying.items() if (miss := _miss(row, name, limit))}
@@ -68,7 +69,9 @@ def _held_to(limits: Mapping[str, Limit], row: ArmRow, objective: str, finished:
         and any(interval[0] <= bound <= interval[1] for bound in limit.bounds)
     ]
     outcome = {"eligible": finished and not reasons, "missed": list(misses), "close_calls": close_calls}
-    return row.model_copy(update=outcome | {"reasons": reasons})
+    return row.model_copy(
+        update=outcome | {"reasons": reasons, "capacity": row.capacity and held_to(row.capacity, limits)}
+    )
 
 
 def _miss(row: ArmRow, name: str, limit: Limit) -> str | None:

@@ -24,6 +24,8 @@ class RunFacts:
     log: Traffic | None = None
     quality: Mapping[str, Scored] = field(default_factory=dict)
     samples: Mapping[str, Sequence[Chunk]] = field(default_factory=dict)
+    sweep: Mapping[str, Sequence[Chunk]] = field(default_factory=dict)
+    """By arm, a chunk for each step of the capacity sweep that it was sent."""
     notes: Sequence[str] = ()
     """What the readers had to say about the files."""
     run: int | None = None
@@ -31,7 +33,7 @@ class RunFacts:
 
     @cached_property
     def workload(self) -> Workload:
-        return build_workload(self.queries, self.log)
+        return build_workload(self.queries, self.log, self.spec.classes)
 
     @cached_property
     def scored_queries(self) -> list[Query]:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from evaluations.core.columns import number, percent
+from evaluations.core.columns import milliseconds, number, percent, score
 from evaluations.core.cost import HOURS_A_MONTH
 from evaluations.core.facts import RunFacts
 from evaluations.core.latency import QUEUE_GROWING, SENDER_BEHIND
-from evaluations.core.report import ArmRow, Notice
-from evaluations.core.wording import listed
+from evaluations.core.queueing import blocks_too_short, in_long_spells, served_rate
+from evaluations.core.report import ArmRow, Method, Notice
+from evaluations.core.wording import counted, listed, queries
 
 ENOUGH_FOR_P95 = 1000
 ENOUGH_FOR_P99 = 5000
+SATURATED_BELOW = 0.95
 
 
 def mean_rate(monthly_queries: int) -> float:
@@ -22,70 +24,112 @@ def why_provisional(facts: RunFacts) -> str | None:
     load, log, monthly = facts.spec.load, facts.log, facts.spec.traffic.monthly_queries
     if log is None:
         return "the judged queries were sent in place of a traffic log"
-    if load.mode == "replay" and monthly and log.times is not None:
+    if load.mode == "replay" and monthly and log.times is not None and not facts.spec.traffic.confirmed:
         span = max(float(log.times[-1] - log.times[0]) + log.resolution, 1.0)
         share = len(log.times) / span * load.scale / mean_rate(monthly)
         if share < 0.5:
             return (
                 f"the replay carries only {percent(share)} of the monthly volume, so the log looks like a sample "
-                f"(load.scale: {load.scale / share:.3g} would match it)"
+                f"(load.scale: {load.scale / share:.3g} would match it; traffic.confirmed: true accepts it as it is)"
             )
     return None
 
 
-def load_notices(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
+def load_notices(facts: RunFacts, method: Method, rows: Sequence[ArmRow]) -> Iterator[Notice]:
     timed = [row for row in rows if row.requests and not row.stopped]
     if not timed:
         return
-    load = facts.spec.load
-    if names := [row.name for row in timed if SENDER_BEHIND in row.doubts.values()]:
+    yield from _instrument(facts, method, timed)
+    for row in timed:
+        yield from _queue(facts, row)
+        if row.under_load and row.under_load.worse:
+            loaded = row.under_load
+            yield Notice(
+                code="worse_under_load",
+                message=f"{row.name} served worse results under load: nDCG@10 {score(loaded.mean)}, against "
+                f"{score(loaded.idle_mean)} when idle, on the same {queries(loaded.queries)}. Its relevance in the "
+                "table is the idle one. If it flags such answers, response.expect can count them as failures.",
+            )
+    yield from _realism(facts, method, timed)
+    fewest = min(row.tested_requests or 0 for row in timed)
+    if fewest < ENOUGH_FOR_P99:
+        rough = f"p99 is rough: a steady one takes {ENOUGH_FOR_P99:,}"
+        if fewest < ENOUGH_FOR_P95:
+            rough = f"p95 and p99 are rough: steady ones take {ENOUGH_FOR_P95:,} and {ENOUGH_FOR_P99:,}"
+        yield Notice(
+            code="few_samples", message=f"With {counted(fewest, 'request')} behind an arm's percentiles, {rough}."
+        )
+
+
+def _instrument(facts: RunFacts, method: Method, timed: Sequence[ArmRow]) -> Iterator[Notice]:
+    if behind := [row for row in timed if SENDER_BEHIND in row.doubts.values()]:
+        cpu, lag = max(row.sender_cpu or 0 for row in behind), max(row.send_lag_p99_ms or 0 for row in behind)
         yield Notice(
             code="sender_bottleneck",
-            message=f"The sender could not keep up while timing {listed(names)}, so those latencies describe the "
-            "sender as much as the arm, and meet no limit. Lower the load, or give the worker a core of its own.",
+            message=f"The sender could not keep up while timing {listed(row.name for row in behind)}: it used "
+            f"{percent(cpu)} of its core and sent up to {milliseconds(lag)} late. Those latencies meet no limit. "
+            "Lower the load, give the worker a core of its own, or raise load.workers.",
         )
-    if names := [row.name for row in timed if QUEUE_GROWING in row.doubts.values()]:
+    if method.shared_cache_saving:
         yield Notice(
-            code="queue_growing",
-            message=f"Latency was still climbing when the load on {listed(names)} ended, so those percentiles are "
-            "only lower bounds and meet no limit. The load is more than the arm can serve, or the blocks are too "
-            "short for its queue to settle.",
+            code="shared_cache",
+            message=f"A request was {percent(method.shared_cache_saving)} faster when another arm had just been sent "
+            "it, so the arms seem to share a cache. The percentiles are those of each arm's first turns only.",
         )
-    if reason := why_provisional(facts):
-        yield Notice(code="provisional_latency", message=f"The latency figures are provisional: {reason}.")
-    if load.mode == "concurrency":
+    if facts.spec.load.mode == "concurrency":
         yield Notice(
             code="closed_loop",
             message="This was a closed loop: a slow arm is sent fewer requests, so stalls are under-counted. "
             "Use mode: rate or replay to test an SLO.",
         )
-    yield from _rate(facts, timed)
-    yield from _sample_size(facts, timed)
 
 
-def _rate(facts: RunFacts, timed: Sequence[ArmRow]) -> Iterator[Notice]:
-    load, monthly = facts.spec.load, facts.spec.traffic.monthly_queries
+def _queue(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
+    chunks, load = facts.samples[row.name], facts.spec.load
+    if load.mode == "concurrency" or SENDER_BEHIND in row.doubts.values():
+        return
+    if QUEUE_GROWING in row.doubts.values():
+        yield Notice(
+            code="queue_growing",
+            message=f"{row.name} was still getting slower when its load ended, so its percentiles are only lower "
+            "bounds and meet no limit.",
+        )
+        if row.rate and (served := served_rate(chunks)) < SATURATED_BELOW * row.rate:
+            yield Notice(
+                code="saturated",
+                message=f"{row.name} is saturated: it served {number(served)} requests a second of the "
+                f"{number(row.rate)} it was sent.",
+            )
+    elif load.interleave == "blocks" and blocks_too_short(chunks):
+        yield Notice(
+            code="short_blocks",
+            message=f"The turns of {row.name} ended slower than they began, so they were too short for its queue to "
+            "build and its percentiles are too low. Lengthen load.block_seconds or send more requests.",
+        )
+    elif in_long_spells(chunks):
+        yield Notice(
+            code="near_saturation",
+            message=f"The slow requests of {row.name} came in a few long spells, as near saturation or when something "
+            "changes mid-run. Another run could differ by more than its intervals suggest.",
+        )
+
+
+def _realism(facts: RunFacts, method: Method, timed: Sequence[ArmRow]) -> Iterator[Notice]:
+    load = facts.spec.load
+    if method.provisional:
+        yield Notice(code="provisional_latency", message=f"The latency figures are provisional: {method.provisional}.")
     lowest = min((row.rate for row in timed if row.rate), default=None)
+    real = method.busy_hour_rate or method.mean_rate
     if lowest and load.interleave == "split" and len(timed) > 1:
         yield Notice(
             code="split_load",
             message=f"The requests were dealt among the arms, so each saw only about {number(lowest)} a second. "
             "An arm with a back end of its own would queue more under the full load.",
         )
-    elif lowest and monthly and load.mode != "replay" and lowest < 0.9 * mean_rate(monthly):
+    elif lowest and real and load.mode != "replay" and lowest < 0.9 * real:
+        when = "in the busy hour" if method.busy_hour_rate else "on average"
         yield Notice(
             code="light_load",
-            message=f"Latency was measured at {number(lowest)} requests a second, but the monthly volume averages "
-            f"{number(mean_rate(monthly))}. Production may be slower.",
+            message=f"Latency was measured at {number(lowest)} requests a second, but the monthly volume means "
+            f"{number(real)} {when}. Production may be slower.",
         )
-
-
-def _sample_size(facts: RunFacts, timed: Sequence[ArmRow]) -> Iterator[Notice]:
-    window = facts.spec.load.slo_window
-    fewest = min(row.windows.get(window, row.windows["all"]).requests for row in timed)
-    where = " in the busy hour" if window == "busy_hour" and window in timed[0].windows else ""
-    if fewest < ENOUGH_FOR_P99:
-        rough = f"p99 is rough: a steady one takes {ENOUGH_FOR_P99:,}"
-        if fewest < ENOUGH_FOR_P95:
-            rough = f"p95 and p99 are rough: steady ones take {ENOUGH_FOR_P95:,} and {ENOUGH_FOR_P99:,}"
-        yield Notice(code="few_samples", message=f"With {fewest:,} timed requests an arm{where}, {rough}.")

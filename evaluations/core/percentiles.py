@@ -24,9 +24,7 @@ def percentile_interval(samples: NDArray[np.floating], share: float) -> tuple[fl
     count, tail = len(samples), 1 - share
     if count < CLUMP_BLOCKS or count * tail < 1:
         return None
-    # A thin tail can miss its own clumps, so a wider one is asked too.
-    clumping = max(1.0, *(_design_effect(samples, each) for each in (tail, min(4 * tail, 0.5))))
-    size = count / clumping * (1.96 / stdtrit(CLUMP_BLOCKS - 1, 0.975)) ** 2
+    size = effective_size(samples, tail)
     in_tail = size * tail
     least = betaincinv(in_tail, size - in_tail + 1, 0.025)
     most = betaincinv(in_tail + 1, size - in_tail, 0.975)
@@ -37,6 +35,13 @@ def percentile_interval(samples: NDArray[np.floating], share: float) -> tuple[fl
         per_tenfold = value - percentile(samples, 1 - 10 * tail)
         high = max(high, round(value + per_tenfold * math.log10(tail / least), 3))
     return low, high
+
+
+def effective_size(samples: NDArray[np.floating], tail: float) -> float:
+    """How many independent samples would say as much about this tail."""
+    # A thin tail can miss its own clumps, so a wider one is asked too.
+    clumping = max(1.0, *(_design_effect(samples, each) for each in (tail, min(4 * tail, 0.5))))
+    return float(len(samples) / clumping * (1.96 / stdtrit(CLUMP_BLOCKS - 1, 0.975)) ** 2)
 
 
 def _design_effect(samples: NDArray[np.floating], tail: float) -> float:

@@ -64,10 +64,48 @@ class Window(BaseModel):
 
     requests: int
     rate: float | None
+    concurrency: float | None
     error_rate: float
     p50_ms: float
     p95_ms: float
     p99_ms: float
+
+
+class CapacityStep(Window):
+    offered_rate: float
+    doubts: dict[str, str] = {}
+    missed: list[str] = []
+
+
+class Capacity(BaseModel):
+    steps: list[CapacityStep]
+    rate: float | None = None
+    """The highest rate up to which every step was within the limits."""
+    missed_at: float | None = None
+    """The first rate that was too much, if the sweep found one."""
+
+
+class Breakdown(BaseModel):
+    """Mean milliseconds. The stages, the send lag and the unexplained part add up to the total."""
+
+    requests: int
+    total_ms: float
+    stages: dict[str, float]
+    send_lag_ms: float
+    unexplained_ms: float | None
+    """Unknown where the stages overlap."""
+
+
+class UnderLoad(BaseModel):
+    """nDCG@10 of the timed answers to judged queries, and of the same queries asked one at a time."""
+
+    requests: int
+    queries: int
+    mean: float
+    idle_mean: float
+    delta: float
+    interval: Interval | None
+    worse: bool
 
 
 class Failure(BaseModel):
@@ -120,6 +158,8 @@ class ArmRow(BaseModel):
     quality_error_rate: float | None = None
 
     requests: int | None = None
+    tested_requests: int | None = None
+    """Those behind the percentiles: fewer than `requests` for a busy hour or a shared cache."""
     rate: float | None = None
     concurrency: float | None = None
     error_rate: float | None = None
@@ -133,7 +173,12 @@ class ArmRow(BaseModel):
     """Columns whose figure cannot be held against a limit, each with the reason."""
     windows: dict[str, Window] = {}
     stages: dict[str, Stage] = {}
+    breakdown: dict[str, Breakdown] = {}
+    """For `all` the requests, and for the `slowest` 5%."""
     send_lag_p99_ms: float | None = None
+    sender_cpu: float | None = None
+    under_load: UnderLoad | None = None
+    capacity: Capacity | None = None
 
     pairs_per_query: float | None = None
     usd_per_1k: float | None = None
@@ -166,7 +211,10 @@ class Method(BaseModel):
     monthly_queries: int | None = None
     load: LoadSpec | None = None
     repeated_share: float | None = None
-    sender_cpu: float | None = None
+    mean_rate: float | None = None
+    busy_hour_rate: float | None = None
+    """Both are what `monthly_queries` implies, in requests a second."""
+    shared_cache_saving: float | None = None
     provisional: str | None = None
     """Why the load does not stand for real traffic, if it does not."""
 

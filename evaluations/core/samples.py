@@ -1,13 +1,16 @@
 """The raw record of the latency job: one entry per measured request, as columns."""
 
 import io
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+
+RANKS_KEPT = 10
+ENGINE_STAGE = "engine"
 
 
 @dataclass
@@ -35,8 +38,12 @@ class Chunk:
     """0 for a whole answer, else an index into `reasons`."""
     pairs: NDArray[np.float32]
     """NaN where the answer did not say; likewise in `stages`."""
+    ranking: NDArray[np.int32]
+    """For an answer to a judged query, an index into `rankings`; else -1."""
     stages: dict[str, NDArray[np.float32]] = field(default_factory=dict)
     reasons: list[str] = field(default_factory=lambda: [""])
+    rankings: list[list[str]] = field(default_factory=list)
+    """Each distinct top ten, once."""
     sender_cpu: float = 0.0
     """The share of one core that the sender used."""
     stopped: bool = False
@@ -70,3 +77,36 @@ class Chunk:
 def joined(chunks: Iterable[Chunk], name: str) -> np.ndarray:
     """One column over several blocks."""
     return np.concatenate([getattr(chunk, name) for chunk in chunks])
+
+
+def stage_names(chunks: Iterable[Chunk]) -> list[str]:
+    return list(dict.fromkeys(name for chunk in chunks for name in chunk.stages))
+
+
+def stage_times(chunks: Iterable[Chunk], name: str) -> NDArray[np.float32]:
+    return np.concatenate([chunk.stages.get(name, np.full(len(chunk), np.nan, np.float32)) for chunk in chunks])
+
+
+def merge_shards(shards: Sequence[Chunk]) -> Chunk:
+    """One arm's block as several workers sent it, back in the order of its schedule."""
+    if len(shards) == 1:
+        return shards[0]
+    reasons = list(dict.fromkeys(reason for shard in shards for reason in shard.reasons))
+    columns = {name: joined(shards, name) for name in ("query", "busy", "turn", "at", "lag_ms", "elapsed_ms", "pairs")}
+    codes = [np.array([reasons.index(each) for each in shard.reasons], np.uint16) for shard in shards]
+    columns["failure"] = np.concatenate([code[shard.failure] for shard, code in zip(shards, codes, strict=True)])
+    offsets = np.cumsum([0, *(len(shard.rankings) for shard in shards)], dtype=np.int32)
+    columns["ranking"] = np.concatenate(
+        [np.where(shard.ranking < 0, -1, shard.ranking + offsets[place]) for place, shard in enumerate(shards)]
+    )
+    order = np.argsort(columns["at"], kind="stable")
+    return replace(
+        shards[0],
+        seconds=max(shard.seconds for shard in shards),
+        stages={name: stage_times(shards, name)[order] for name in stage_names(shards)},
+        reasons=reasons,
+        rankings=[ranking for shard in shards for ranking in shard.rankings],
+        sender_cpu=max(shard.sender_cpu for shard in shards),
+        stopped=any(shard.stopped for shard in shards),
+        **{name: column[order] for name, column in columns.items()},  # type: ignore[arg-type]
+    )

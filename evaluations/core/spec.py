@@ -1,5 +1,7 @@
 """An experiment's settings: what the experiment file holds, and what a run freezes."""
 
+import math
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -94,6 +96,30 @@ class JudgedSetSpec(Settings):
 class TrafficSpec(Settings):
     log: str | None = None
     monthly_queries: int | None = Field(default=None, gt=0)
+    confirmed: bool = False
+
+
+class ClassRule(Settings):
+    """Gives its class to a query that has none and meets every condition."""
+
+    name: Name
+    matches: str | None = Field(default=None, max_length=2000)
+    min_words: int = Field(default=0, ge=0)
+    max_words: int | None = Field(default=None, ge=1)
+
+    @field_validator("matches")
+    @classmethod
+    def _is_a_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"this is not a regular expression: {error}") from None
+        return pattern
+
+    def applies_to(self, text: str) -> bool:
+        words = len(text.split())
+        fits = self.min_words <= words <= (self.max_words or words)
+        return fits and (self.matches is None or re.search(self.matches, text, re.IGNORECASE) is not None)
 
 
 class LoadSpec(Settings):
@@ -109,8 +135,23 @@ class LoadSpec(Settings):
     timeout_ms: float = Field(default=5000, ge=1, le=600_000)
     max_minutes: float = Field(default=60, gt=0, le=60 * 24 * 31)
     max_in_flight: int = Field(default=1000, ge=1, le=10_000)
+    max_rate: float | None = Field(default=None, gt=0)
+    workers: int = Field(default=1, ge=1, le=64)
     slo_window: Annotated[Literal["busy_hour", "all"], Lower] = "busy_hour"
     seed: int = Field(default=0, ge=0)
+
+    @model_validator(mode="after")
+    def _every_worker_has_a_share(self) -> Self:
+        if self.workers > min(self.max_in_flight, self.concurrency if self.mode == "concurrency" else self.workers):
+            raise ValueError("the workers share max_in_flight and concurrency, so neither can be under workers")
+        return self
+
+
+class CapacitySpec(Settings):
+    rates: Annotated[
+        list[Annotated[float, Field(gt=0, le=100_000)]], AfterValidator(lambda rates: sorted(set(rates)))
+    ] = Field(min_length=1, max_length=50)
+    seconds: float = Field(default=30, ge=0.5)
 
 
 class GateSpec(Settings):
@@ -129,6 +170,8 @@ class ExperimentSpec(Settings):
     judged_set: JudgedSetSpec
     traffic: TrafficSpec = TrafficSpec()
     load: LoadSpec = LoadSpec()
+    capacity: CapacitySpec | None = None
+    classes: list[ClassRule] = Field(default=[], max_length=200)
     objective: MeasureName = "ndcg@10"
     metrics: list[MeasureName] = Field(default=[], max_length=50)
     gain: Annotated[Literal["linear", "exponential"], Lower] = "linear"
@@ -158,6 +201,21 @@ class ExperimentSpec(Settings):
     @property
     def sends_load(self) -> bool:
         return "latency" in self.jobs and bool(self.live_arms)
+
+    @property
+    def sweep(self) -> list[LoadSpec]:
+        """The load of each step of the capacity sweep. Every arm gets the whole rate, in one unbroken stretch."""
+        if not self.capacity or not self.sends_load:
+            return []
+        same = {"mode": "rate", "interleave": "mirror" if self.load.interleave == "mirror" else "blocks"}
+        return [
+            self.load.model_copy(
+                update=same
+                | {"rate": rate, "requests": math.ceil(rate * self.capacity.seconds), "seed": self.load.seed + step}
+                | ({"warmup": 0} if step > 1 else {})
+            )
+            for step, rate in enumerate(self.capacity.rates, start=1)
+        ]
 
     @property
     def measures(self) -> list[str]:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+HOUR = 3600
+DAY = 86400
+
 
 @dataclass(frozen=True)
 class Traffic:
@@ -20,3 +23,21 @@ class Traffic:
     """The step of the log's clock in seconds: 86400 for dates only, 3600, 60, 1, or 0 for anything finer."""
     notes: list[str] = field(default_factory=list)
     """What a reader should be told about the file, none of it an error."""
+
+
+def busy_hour(times: NDArray[np.float64]) -> tuple[NDArray[np.bool_], float]:
+    """Mark the requests of the log's fullest clock hours, one for each day it spans, and count those hours."""
+    span = times[-1] - times[0]
+    if span <= HOUR:
+        return np.ones(len(times), dtype=bool), span / HOUR
+    _, hour, counts = np.unique(times // HOUR, return_inverse=True, return_counts=True)
+    days = min(max(1, round(span / DAY)), len(np.unique(times // DAY)))
+    return np.isin(hour, np.argsort(-counts, kind="stable")[:days]), days
+
+
+def peak_to_mean(traffic: Traffic) -> float | None:
+    """How many times the mean rate the busy hour is. A log of much less than a day cannot say."""
+    if traffic.times is None or traffic.resolution >= DAY or (span := np.ptp(traffic.times)) < 0.9 * DAY:
+        return None
+    busy, hours = busy_hour(traffic.times)
+    return float(busy.mean() * (span + traffic.resolution) / (hours * HOUR))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from evaluations.core.columns import PERCENTILES, change, column, dollars, score
+from evaluations.core.latency import SENDER_BEHIND
 from evaluations.core.limits import Limit
 from evaluations.core.paired import SAME, SIGNIFICANCE
 from evaluations.core.report import ArmRow, Report
@@ -86,6 +87,9 @@ def _rivals(report: Report, winner: ArmRow, named_already: str | None) -> Iterat
 
 
 def _without_winner(report: Report) -> Iterator[str]:
+    if any(row.doubts.get(name) == SENDER_BEHIND for row in report.arms for name in row.missed):
+        yield "No verdict: the sender could not keep up, so the latency figures are not the arms' own."
+        return
     yield "No arm is within the limits."
     nearest = min(report.arms, key=lambda row: _distance(report, row))
     if _distance(report, nearest) < math.inf:
@@ -137,6 +141,8 @@ def _caveats(report: Report) -> Iterator[str]:
     for name in report.limits:
         if close := [row.name for row in contenders if name in row.close_calls]:
             yield f"Close call: in another run {_names(close)} could fall on either side of {column(name).its_limit}."
+    if report.winner and (loaded := report.arm(report.winner).under_load) and loaded.worse:
+        yield f"Careful: under load {report.winner} served worse results, {change(loaded.delta)} on nDCG@10."
     if report.method.provisional and any(name in PERCENTILES for name in report.limits):
         yield f"The latency verdict is provisional: {report.method.provisional}."
     if any(notice.code == "ids_do_not_match" for notice in report.warnings):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evaluations.core.judged import Query
+from evaluations.core.spec import ClassRule
 from evaluations.core.traffic import Traffic
 
 UNCLASSIFIED = "unclassified"
@@ -19,6 +20,8 @@ class Workload:
     from_log: bool
     query_classes: list[str]
     """The class of each judged query."""
+    judged_keys: dict[int, str]
+    """For each of the traffic's texts that is also a judged query, to the letter, that query's key."""
     shares: dict[str, float]
     """Every class, largest first and the unclassified last. The shares add to 1."""
 
@@ -27,27 +30,33 @@ def _folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def build_workload(queries: Sequence[Query], log: Traffic | None) -> Workload:
-    """Where only one side names a query's class, the other takes it by the query's text."""
+def build_workload(queries: Sequence[Query], log: Traffic | None, rules: Sequence[ClassRule] = ()) -> Workload:
+    """A query with no class takes that of the same text on the other side, else that of the first rule it meets."""
     spellings = {"": "", UNCLASSIFIED: ""}
 
     def spelled(name: str) -> str:
         return spellings.setdefault(_folded(name), name)
 
+    def by_rule(text: str) -> str:
+        return next((spelled(rule.name) for rule in rules if rule.applies_to(text)), "") or UNCLASSIFIED
+
     judged = [spelled(query.query_class) for query in queries]
     if log is None:
-        judged = [name or UNCLASSIFIED for name in judged]
+        judged = [name or by_rule(_folded(query.text)) for query, name in zip(queries, judged, strict=True)]
         traffic = Traffic([query.text for query in queries], judged, np.arange(len(queries), dtype=np.int32))
     else:
         texts = [_folded(query.text) for query in queries]
         logged = [(_folded(text), spelled(name)) for text, name in zip(log.texts, log.classes, strict=True)]
         in_judged = {text: name for text, name in zip(texts, judged, strict=True) if name}
         in_log = {text: name for text, name in logged if name}
-        judged = [name or in_log.get(text, UNCLASSIFIED) for text, name in zip(texts, judged, strict=True)]
-        traffic = replace(log, classes=[name or in_judged.get(text, UNCLASSIFIED) for text, name in logged])
+        judged = [name or in_log.get(text) or by_rule(text) for text, name in zip(texts, judged, strict=True)]
+        traffic = replace(log, classes=[name or in_judged.get(text) or by_rule(text) for text, name in logged])
 
     counts = Counter(dict.fromkeys(judged, 0))
     for name, count in zip(traffic.classes, np.bincount(traffic.requests, minlength=len(traffic.texts)), strict=True):
         counts[name] += int(count)
     order = sorted(counts, key=lambda name: (name == UNCLASSIFIED, -counts[name], name))
-    return Workload(traffic, log is not None, judged, {name: counts[name] / len(traffic.requests) for name in order})
+    keys = {query.text: query.key for query in queries}
+    judged_keys = {place: keys[text] for place, text in enumerate(traffic.texts) if text in keys}
+    shares = {name: counts[name] / len(traffic.requests) for name in order}
+    return Workload(traffic, log is not None, judged, judged_keys, shares)

@@ -1,23 +1,22 @@
-"""The one place that sends a request to an arm. Both jobs use it, so both send the same request."""
+"""The one place that sends a request to an arm. Every job uses it, so every job sends the same request."""
 
 import asyncio
 import errno
 import os
-from collections.abc import Mapping
+import socket
+import ssl
+import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
-from time import perf_counter
 from typing import Self
 
-import aiohttp
-
+from evaluations.core.samples import ENGINE_STAGE
 from evaluations.core.spec import ArmSpec
+from evaluations.engines.connection import MAX_ANSWER_BYTES, Exchange, NotHttp, Pool, TooLarge
 from evaluations.engines.mapping import BadAnswer, ResponseMapping, as_amount
 from evaluations.engines.server_timing import read_server_timing
 from evaluations.engines.template import RequestTemplate, target
 
-MAX_BODY_MB = 16
-ENGINE_STAGE = "engine"
 STATUS_HINTS = {
     401: "check the arm's headers and secrets",
     403: "check the arm's headers and secrets",
@@ -38,56 +37,49 @@ class Answer:
 
 
 class ArmClient:
-    """Sends each query once: no retry, no redirect, no cookie carried from one request to the next."""
-
     def __init__(self, arm: ArmSpec, secrets: Mapping[str, str], depth: int, timeout_ms: float) -> None:
-        self.name = arm.name
+        self.name, self.target = arm.name, target(arm)
         self._template = RequestTemplate(arm, secrets, depth)
-        self._render = lru_cache(maxsize=4096)(self._template.render)
         self._mapping = ResponseMapping(arm.response, depth)
-        self._pairs_header = arm.response.pairs_header
+        self._pairs_header = (arm.response.pairs_header or "").lower().encode()
         self._secrets = [value for value in secrets.values() if value]
-        self._target, self._timeout_ms = target(arm), timeout_ms
+        self._timeout_ms = timeout_ms
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            # A bounded pool would queue requests here and blame the wait on the arm.
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "jointdash", "Accept": "application/json"},
-            timeout=aiohttp.ClientTimeout(),
-        )
-        # aiohttp otherwise sends a GET again when the connection drops, and has no public switch for it.
-        self._session._retry_connection = False
+        origin = self._template.origin
+        self._pool = Pool(origin.raw_host or "", origin.port or 0, origin.scheme == "https", self._timeout_ms / 1000)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        await self._pool.close()
 
-    async def ask(self, query: str, with_titles: bool = False) -> Answer:
-        url, body = self._render(query)
+    def send(self, query: str, answered: Callable[[Answer], None], with_titles: bool = False) -> None:
+        """Send the query once, and call `answered` with whatever comes of it."""
+        request = self._template.render(query)
+        self._pool.send(Exchange(request, lambda exchange: answered(self._read(exchange, with_titles))))
+
+    async def ask(self, query: str) -> Answer:
+        future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self.send(query, lambda answer: None if future.done() else future.set_result(answer), with_titles=True)
+        return await future
+
+    def _read(self, exchange: Exchange, with_titles: bool) -> Answer:
+        if exchange.error:
+            return Answer(exchange.ended, self._reason(exchange.error))
+        if exchange.status != 200:
+            return Answer(exchange.ended, _status_reason(exchange.status))
         try:
-            async with (
-                asyncio.timeout(self._timeout_ms / 1000),
-                self._session.request(
-                    self._template.method, url, data=body, headers=self._template.headers, allow_redirects=False
-                ) as response,
-            ):
-                received = await _read(response)
-            ended = perf_counter()
-            if response.status != 200:
-                raise BadAnswer(_status_reason(response.status))
-            ids, titles, pairs, server_ms = self._mapping.read(received, with_titles)
-        except (BadAnswer, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            return Answer(perf_counter(), failure=self._reason(error))
+            ids, titles, pairs, server_ms = self._mapping.read(_body(exchange), with_titles)
+        except (BadAnswer, TooLarge) as error:
+            return Answer(exchange.ended, self._reason(error))
 
-        timing = response.headers.getall("Server-Timing", None)
-        stages = read_server_timing(",".join(timing)) if timing else {}
+        timing = exchange.headers.get(b"server-timing")
+        stages = read_server_timing(timing.decode("latin-1")) if timing else {}
         if server_ms is not None:
             stages[ENGINE_STAGE] = server_ms
         if self._pairs_header:
-            pairs = as_amount(response.headers.get(self._pairs_header))
-        return Answer(ended, None, ids, titles, pairs, stages)
+            pairs = as_amount(exchange.headers.get(self._pairs_header))
+        return Answer(exchange.ended, None, ids, titles, pairs, stages)
 
     def _reason(self, error: Exception) -> str:
         """Our own words, since a library's message may quote the URL and the secret in it."""
@@ -99,30 +91,33 @@ class ArmClient:
                 return "".join(filter(str.isprintable, reason[:300]))
             case TimeoutError():
                 return f"no whole answer within {self._timeout_ms:g} ms"
-            case aiohttp.ClientSSLError():
-                return f"TLS with {self._target} failed; check https and the certificate"
-            case aiohttp.ClientConnectorDNSError():
-                return f"the host of {self._target} was not found; check the arm's url"
-            case aiohttp.ClientConnectorError(errno=errno.EMFILE):
-                return "the sender ran out of file descriptors; raise the worker's ulimit -n"
-            case aiohttp.ClientConnectorError():
-                cause = f" ({os.strerror(error.errno)})" if error.errno else ""
-                return f"could not connect to {self._target}{cause}; check the arm's url and that the service is up"
-            case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
-                return "the answer is not valid HTTP"
-            case _:
+            case TooLarge():
+                return f"the answer is larger than {MAX_ANSWER_BYTES // 2**20} MB"
+            case NotHttp():
+                return "the answer is not valid HTTP; check the port, and http or https"
+            case ssl.SSLError():
+                return f"TLS with {self.target} failed; check https and the certificate"
+            case socket.gaierror():
+                return f"the host of {self.target} was not found; check the arm's url"
+            case ConnectionResetError():
                 return "the connection broke before the answer was whole"
+            case OSError(errno=errno.EMFILE):
+                return "the sender ran out of file descriptors; raise the worker's ulimit -n"
+        cause = f" ({os.strerror(error.errno)})" if isinstance(error, OSError) and error.errno else ""
+        return f"could not connect to {self.target}{cause}; check the arm's url and that the service is up"
 
 
-async def _read(response: aiohttp.ClientResponse) -> bytes:
-    pieces, size = [], 0
-    while piece := await response.content.readany():
-        pieces.append(piece)
-        size += len(piece)
-        if size > MAX_BODY_MB * 2**20:
-            response.close()
-            raise BadAnswer(f"the answer is larger than {MAX_BODY_MB} MB")
-    return b"".join(pieces)
+def _body(exchange: Exchange) -> bytes:
+    body = b"".join(exchange.body)
+    if exchange.headers.get(b"content-encoding", b"identity").lower() == b"identity":
+        return body
+    try:
+        body = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32).decompress(body, MAX_ANSWER_BYTES + 1)
+    except zlib.error:
+        raise BadAnswer("the answer is compressed, but not with gzip") from None
+    if len(body) > MAX_ANSWER_BYTES:
+        raise TooLarge
+    return body
 
 
 def _status_reason(status: int) -> str:

@@ -21,7 +21,6 @@ def collect_answers(clients: Sequence[ArmClient], queries: Sequence[Query], cont
             tasks = {client.name: group.create_task(_ask_all(client, queries, control)) for client in clients}
         return {name: task.result() for name, task in tasks.items()}
 
-    control.total = len(clients) * len(queries)
     with control.loop(clients) as run:
         return run(ask_every_arm())
 
@@ -29,12 +28,12 @@ def collect_answers(clients: Sequence[ArmClient], queries: Sequence[Query], cont
 async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control) -> Answers:
     answers, streak = Answers(), 0
     for place, query in enumerate(queries, start=1):
-        answer = await client.ask(query.text, with_titles=True)
+        answer = await client.ask(query.text)
         for pause in RETRY_PAUSES if streak < RETRY_UNTIL_STREAK else ():
             if not answer.failure:
                 break
             await asyncio.sleep(pause)
-            answer = await client.ask(query.text, with_titles=True)
+            answer = await client.ask(query.text)
         control.done += 1
 
         if answer.failure:

@@ -22,7 +22,6 @@ class Stopped(Exception):
 
 @dataclass
 class Control:
-    total: int = 0
     done: int = 0
     stop: threading.Event = field(default_factory=threading.Event)
     shutdown: threading.Event = field(default_factory=threading.Event)
@@ -42,12 +41,23 @@ class Control:
             finally:
                 runner.run(opened.aclose())
 
+    def check(self) -> None:
+        if self.stop.is_set() or self.shutdown.is_set() or time.monotonic() > self.deadline:
+            raise Stopped
+
     async def _watch(self, work: Coroutine[Any, Any, Result]) -> Result:
+        # A loop only logs an error in a callback, and the answer that it lost would be awaited for ever.
+        faults: list[dict[str, Any]] = []
+        asyncio.get_running_loop().set_exception_handler(lambda _, fault: faults.append(fault))
         task = asyncio.ensure_future(work)
-        while not task.done():
-            if self.stop.is_set() or self.shutdown.is_set() or time.monotonic() > self.deadline:
-                task.cancel()
-                await asyncio.wait([task])
-                raise Stopped
-            await asyncio.wait([task], timeout=0.1)
+        try:
+            while not task.done():
+                self.check()
+                while faults:
+                    if (error := faults.pop().get("exception")) and not isinstance(error, OSError):
+                        raise error
+                await asyncio.wait([task], timeout=0.1)
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
         return task.result()

@@ -30,6 +30,8 @@ def _finder(expression: str) -> Finder:
         return jmespath.compile(expression).search
     # The interpreter costs more than the whole HTTP exchange, and a dotted path does not need it.
     keys = expression.split(".")
+    if len(keys) == 1:
+        return lambda value: value.get(expression) if type(value) is dict else None
 
     def follow(value: Any) -> Any:
         for key in keys:
@@ -72,7 +74,7 @@ def as_amount(value: Any) -> float | None:
         return None
     try:
         amount = float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
     return amount if 0 <= amount < 1e9 else None
 
@@ -112,7 +114,7 @@ class ResponseMapping:
                 as_amount(self._pairs(document)) if self._pairs else None,
                 as_amount(self._server_ms(document)) if self._server_ms else None,
             )
-        except (JMESPathError, TypeError, ValueError) as error:
+        except (JMESPathError, TypeError, ValueError, RecursionError) as error:
             raise BadAnswer(f"the response mapping does not fit the answer ({type(error).__name__})") from None
 
     def _find_hits(self, document: Any) -> list[Any]:

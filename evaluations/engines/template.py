@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 import orjson
@@ -14,12 +14,9 @@ PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}")
 SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
+DEFAULT_HEADERS = {"User-Agent": "jointdash", "Accept": "application/json", "Accept-Encoding": "gzip"}
+FRAMING_HEADERS = ("content-length", "transfer-encoding")
 URL_SYNTAX = "%/:@!$&'()*+,;=?~"
-
-
-class Request(NamedTuple):
-    url: URL
-    body: bytes | None
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -83,6 +80,8 @@ def template_faults(arm: ArmSpec) -> Iterator[tuple[str, str]]:
     for name, value in arm.headers.items():
         if not HEADER_NAME.fullmatch(name) or not value.isprintable():
             yield "headers", f"'{name}' needs a name without spaces or colons, and a value on one line"
+        if name.lower() in FRAMING_HEADERS:
+            yield "headers", f"{name} is set for each request. Remove it"
 
 
 def _escaped(text: str) -> str:
@@ -97,14 +96,17 @@ class RequestTemplate:
     def __init__(self, arm: ArmSpec, secrets: Mapping[str, str], depth: int) -> None:
         self._values = {f"secret.{name}": value for name, value in secrets.items()} | {"depth": str(depth)}
         self._depth = depth
-        self.method = arm.method
-        self.headers = {name: "".join(self._pieces(value, str, str)) for name, value in arm.headers.items()}
-        if arm.body is not None and "content-type" not in map(str.lower, self.headers):
-            self.headers["Content-Type"] = "application/json"
         self._body = None if arm.body is None else self._compile(arm.body)
-
         url = arm.url or ""
-        self._origin = str(_origin(url))
+        self.origin, self._method = _origin(url), arm.method
+
+        headers = {"Host": self.origin.host_port_subcomponent or "", **DEFAULT_HEADERS}
+        if self._body:
+            headers["Content-Type"] = "application/json"
+        own = {name: "".join(self._pieces(value, str, str)) for name, value in arm.headers.items()}
+        headers = {name: value for name, value in headers.items() if name.lower() not in map(str.lower, own)} | own
+        self._headers = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+
         path, _, query_string = ORIGIN.sub("", url, count=1).partition("?")
         self._path = self._pieces(path or "/", lambda text: quote(text, safe=URL_SYNTAX), _escaped)
         fields = [self._pieces(query_string, lambda text: quote(text, safe=URL_SYNTAX), _escaped)] * bool(query_string)
@@ -114,12 +116,15 @@ class RequestTemplate:
                 fields.append([f"{_escaped(name)}={first}", *rest])
         self._fields = fields
 
-    def render(self, query: str) -> Request:
+    def render(self, query: str) -> bytes:
+        """The whole HTTP/1.1 request."""
         escaped = _escaped(query)
-        url = self._origin + (_escaped_in_path(query).join(self._path) if len(self._path) > 1 else self._path[0])
+        path = _escaped_in_path(query).join(self._path) if len(self._path) > 1 else self._path[0]
         if self._fields:
-            url += "?" + "&".join([escaped.join(pieces) for pieces in self._fields])
-        return Request(URL(url, encoded=True), orjson.dumps(self._body(query)) if self._body else None)
+            path += "?" + "&".join([escaped.join(pieces) for pieces in self._fields])
+        body = orjson.dumps(self._body(query)) if self._body else b""
+        length = f"Content-Length: {len(body)}\r\n" if self._method == "POST" else ""
+        return f"{self._method} {path} HTTP/1.1\r\n{self._headers}{length}\r\n".encode() + body
 
     def _pieces(self, text: str, literal: Callable[[str], str], value: Callable[[str], str]) -> list[str]:
         """Fill in all but the query, and return the pieces between which it goes.

@@ -9,6 +9,7 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from evaluations.core.columns import PERCENTILES
 from evaluations.core.errors import InputError
 from evaluations.core.judged import JudgedData, Rankings
 from evaluations.core.quality import keyed
@@ -21,7 +22,7 @@ from evaluations.formats.judged import read_judged
 from evaluations.formats.rankings import read_rankings
 from evaluations.formats.traffic import read_traffic
 from evaluations.formats.yaml_file import Place, YamlFile
-from evaluations.load.plan import plan_load
+from evaluations.load.plan import plan_run
 
 MOST_FAULTS_SHOWN = 10
 
@@ -61,7 +62,7 @@ def read_experiment(path: Path) -> ExperimentData:
     traffic = read_traffic(beside(("traffic", "log"), spec.traffic.log)) if spec.traffic.log else None
     if spec.sends_load:
         try:
-            plan_load(build_workload(judged.queries, traffic).traffic, spec.load, len(spec.live_arms))
+            plan_run(build_workload(judged.queries, traffic).traffic, spec, spec.live_arms)
         except InputError as error:
             raise _refusal(file, [(("load",), str(error))]) from None
     rankings = {
@@ -85,6 +86,8 @@ def _faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
         yield ("jobs",), f"{'a gate needs' if spec.gate else 'ranking files need'} the quality job. Add 'quality'"
     if spec.sends_load and spec.load.mode == "replay" and not spec.traffic.log:
         yield ("load", "mode"), "a replay needs a traffic log. Name one under traffic.log, or use mode: rate"
+    if spec.capacity and not spec.constraints.keys() & PERCENTILES.keys():
+        yield ("capacity",), "a sweep needs a latency limit to hold. Add one, as in constraints: {p95_ms: 500}"
     if (errors := spec.constraints.get("error_rate")) and any(bound > 1 for bound in errors.bounds):
         yield ("constraints", "error_rate"), "this is a share from 0 to 1, so 2% is 0.02"
     for number, arm in enumerate(spec.arms):

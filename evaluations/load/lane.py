@@ -1,13 +1,17 @@
 """One arm's side of a block: sends its requests and keeps a sample of each."""
 
+from array import array
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from math import nan
 from time import perf_counter
 
 import numpy as np
 
-from evaluations.core.samples import Chunk
-from evaluations.engines.client import ArmClient
-from evaluations.engines.control import Control
+from evaluations.core.samples import RANKS_KEPT, Chunk
+from evaluations.core.workload import Workload
+from evaluations.engines.client import Answer, ArmClient
 from evaluations.load.schedule import Stream
 
 STOP_AT_STREAK = 50
@@ -15,7 +19,9 @@ STOP_AFTER_SECONDS = 2.0
 """At thousands of requests a second, 50 failures in a row can be a blip."""
 MAX_STAGES = 20
 MAX_REASONS = 100
+MAX_RANKINGS = 10_000
 OTHER_REASONS = "other failures"
+HELD_BACK = "not sent: the arm already had max_in_flight requests unanswered"
 
 
 @dataclass
@@ -27,10 +33,7 @@ class Arm:
     failing_since: float = 0.0
     stopped: bool = False
 
-    def note(self, failed: bool, now: float) -> None:
-        if not failed:
-            self.streak = 0
-            return
+    def note_failure(self, now: float) -> None:
         if self.streak == 0:
             self.failing_since = now
         self.streak += 1
@@ -39,51 +42,65 @@ class Arm:
 
 
 class Lane:
-    def __init__(self, arm: Arm, stream: Stream, texts: list[str], control: Control) -> None:
-        self.arm, self.in_flight = arm, 0
-        self._stream, self._texts, self._control = stream, texts, control
-        size = len(stream)
-        self._due = np.full(size, np.nan)
-        self._turn = np.zeros(size, dtype=np.uint8)
-        self._failure = np.zeros(size, dtype=np.uint8)
-        self._lag_ms, self._elapsed_ms = np.zeros(size, dtype=np.float32), np.zeros(size, dtype=np.float32)
-        self._pairs = np.full(size, np.nan, dtype=np.float32)
-        self._stages: dict[str, np.ndarray] = {}
-        self._reasons = {"": 0, OTHER_REASONS: 1}
-        self.last_sent = self.last_ended = 0.0
+    """Samples go into flat arrays, which take a value faster than NumPy and give the collector nothing to walk."""
 
-    async def send(self, index: int, due: float, turn: int) -> None:
-        """The caller has counted this request into `in_flight`."""
+    def __init__(self, arm: Arm, stream: Stream, workload: Workload, on_answer: Callable[["Lane"], None]) -> None:
+        self.arm, self.in_flight = arm, 0
+        self.last_sent = self.last_ended = 0.0
+        self._stream, self._queries, self._on_answer = stream, stream.query.data, on_answer
+        self._texts, self._judged = workload.traffic.texts, workload.judged_keys
+        size = len(stream)
+        self._due = array("d", [nan]) * size
+        self._turn, self._failure = bytearray(size), bytearray(size)
+        self._lag_ms, self._elapsed_ms, self._pairs = (array("f", [nan]) * size for _ in range(3))
+        self._ranking = array("i", [-1]) * size
+        self._stages: dict[str, array[float]] = {}
+        self._reasons = {"": 0, OTHER_REASONS: 1}
+        self._rankings: dict[tuple[str, ...], int] = {}
+
+    def send(self, index: int, due: float, turn: int) -> None:
         self.last_sent = sent = perf_counter()
-        answer = await self.arm.client.ask(self._texts[self._stream.query[index]])
+        self._due[index], self._turn[index], self._lag_ms[index] = due, turn, (sent - due) * 1000
+        self.in_flight += 1
+        self.arm.client.send(self._texts[self._queries[index]], partial(self._record, index))
+
+    def hold_back(self, index: int, due: float, turn: int) -> None:
+        """A request kept from a swamped arm still counts against it: its user got no answer."""
+        now = perf_counter()
+        self._due[index], self._turn[index], self._lag_ms[index] = due, turn, (now - due) * 1000
+        self.in_flight += 1
+        self._record(index, Answer(now, HELD_BACK))
+
+    def _record(self, index: int, answer: Answer) -> None:
         self.in_flight -= 1
-        self._record(index, due, turn, sent, answer.ended, answer.failure)
+        self.last_ended = answer.ended
+        self._elapsed_ms[index] = (answer.ended - self._due[index]) * 1000
+        if answer.failure:
+            known = answer.failure in self._reasons or len(self._reasons) < MAX_REASONS
+            reason = answer.failure if known else OTHER_REASONS
+            self._failure[index] = self._reasons.setdefault(reason, len(self._reasons))
+            self.arm.note_failure(answer.ended)
+        else:
+            self.arm.streak = 0
+            self._keep_facts(index, answer)
+        self._on_answer(self)
+
+    def _keep_facts(self, index: int, answer: Answer) -> None:
         if answer.pairs is not None:
             self._pairs[index] = answer.pairs
         for name, milliseconds in answer.stages.items():
             if name not in self._stages:
                 if len(self._stages) == MAX_STAGES:
                     continue
-                self._stages[name] = np.full(len(self._stream), np.nan, dtype=np.float32)
+                self._stages[name] = array("f", [nan]) * len(self._due)
             self._stages[name][index] = milliseconds
-
-    def refuse(self, index: int, due: float, turn: int) -> None:
-        """A request held back to spare the arm still counts against it: its user got no answer."""
-        now = perf_counter()
-        self._record(index, due, turn, now, now, "not sent: the arm already had max_in_flight requests unanswered")
-
-    def _record(self, index: int, due: float, turn: int, sent: float, ended: float, failure: str | None) -> None:
-        self._due[index], self._turn[index] = due, turn
-        self._lag_ms[index], self._elapsed_ms[index] = (sent - due) * 1000, (ended - due) * 1000
-        self.last_ended = ended
-        if failure:
-            known = failure in self._reasons or len(self._reasons) < MAX_REASONS
-            self._failure[index] = self._reasons.setdefault(failure if known else OTHER_REASONS, len(self._reasons))
-        self.arm.note(failure is not None, ended)
-        self._control.done += 1
+        # Once the table is full nothing more is kept, not even known rankings, which would favour the steady ones.
+        if self._queries[index] in self._judged and len(self._rankings) < MAX_RANKINGS:
+            self._ranking[index] = self._rankings.setdefault(tuple(answer.ids[:RANKS_KEPT]), len(self._rankings))
 
     def chunk(self, block: int, start: float, started: float, seconds: float, sender_cpu: float) -> Chunk:
-        kept = ~np.isnan(self._due)
+        sent = ~np.isnan(self._due)
+        kept = slice(None) if sent.all() else sent
         return Chunk(
             arm=self.arm.client.name,
             block=block,
@@ -91,14 +108,16 @@ class Lane:
             seconds=seconds,
             query=self._stream.query[kept],
             busy=self._stream.busy[kept],
-            turn=self._turn[kept],
-            at=self._due[kept] - start,
-            lag_ms=self._lag_ms[kept],
-            elapsed_ms=self._elapsed_ms[kept],
-            failure=self._failure[kept],
-            pairs=self._pairs[kept],
-            stages={name: times[kept] for name, times in self._stages.items()},
+            turn=np.asarray(self._turn)[kept],
+            at=np.asarray(self._due)[kept] - start,
+            lag_ms=np.asarray(self._lag_ms)[kept],
+            elapsed_ms=np.asarray(self._elapsed_ms)[kept],
+            failure=np.asarray(self._failure)[kept],
+            pairs=np.asarray(self._pairs)[kept],
+            ranking=np.asarray(self._ranking)[kept],
+            stages={name: np.asarray(times)[kept] for name, times in self._stages.items()},
             reasons=list(self._reasons),
+            rankings=list(map(list, self._rankings)),
             sender_cpu=sender_cpu,
             stopped=self.arm.stopped,
         )

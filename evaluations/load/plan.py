@@ -1,11 +1,17 @@
 """The size and length of a latency job, known before anything is sent."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from evaluations.core.columns import number
 from evaluations.core.errors import InputError
-from evaluations.core.spec import LoadSpec
+from evaluations.core.spec import MAX_REQUESTS, ArmSpec, ExperimentSpec, LoadSpec
 from evaluations.core.traffic import Traffic
 from evaluations.core.wording import duration
+from evaluations.engines.template import target
 from evaluations.load.schedule import Stream, measured_stream, warmup_stream
 
 
@@ -27,6 +33,60 @@ class Plan:
         if self.load.mode == "concurrency":
             return None
         return (self.warmup.seconds + self.measured.seconds) * (self.arms if self.load.interleave == "blocks" else 1)
+
+
+@dataclass(frozen=True)
+class Plans:
+    """All the load of a run."""
+
+    latency: Plan
+    sweep: list[Plan]
+
+    @property
+    def requests(self) -> int:
+        return sum(plan.requests for plan in (self.latency, *self.sweep))
+
+    @property
+    def seconds(self) -> float | None:
+        return self.latency.seconds and self.latency.seconds + self.sweep_seconds
+
+    @property
+    def sweep_seconds(self) -> float:
+        return sum(plan.seconds or 0 for plan in self.sweep)
+
+    def describe(self) -> str:
+        length = f", taking about {duration(self.seconds)}" if self.seconds else ""
+        return f"{'up to ' if self.sweep else ''}{self.requests:,} requests{length}"
+
+
+def plan_run(traffic: Traffic, spec: ExperimentSpec, arms: Sequence[ArmSpec]) -> Plans:
+    """Plan the load on these arms, or refuse it as too long or too heavy."""
+    if any(step.requests > MAX_REQUESTS for step in spec.sweep):
+        raise InputError(f"A step of the sweep sends at most {MAX_REQUESTS:,} requests. Lower capacity.seconds.")
+    plans = Plans(
+        plan_load(traffic, spec.load, len(arms)), [plan_load(traffic, step, len(arms)) for step in spec.sweep]
+    )
+    if (plans.seconds or plans.sweep_seconds) > spec.load.max_minutes * 60:
+        raise InputError(
+            f"With the capacity sweep the load would take {duration(plans.seconds or plans.sweep_seconds)}, over "
+            f"max_minutes: {spec.load.max_minutes:g}. Lower capacity.seconds, sweep fewer rates, or raise max_minutes."
+        )
+    busiest, sharing = Counter(map(target, arms)).most_common(1)[0]
+    for plan in (plans.latency, *plans.sweep):
+        at_once = {"blocks": 1, "mirror": sharing, "split": sharing / len(arms)}[plan.load.interleave]
+        if spec.load.max_rate and (rate := _highest_rate(plan) * at_once) > spec.load.max_rate:
+            raise InputError(
+                f"The load would reach {number(rate)} requests a second on {busiest}, over the cap of "
+                f"{spec.load.max_rate:g} (load.max_rate, or the server's JOINTDASH_MAX_RATE). Lower the rate or scale."
+            )
+    return plans
+
+
+def _highest_rate(plan: Plan) -> float:
+    """For a replay, its fullest second. A closed loop has no rate to refuse, so the sender paces it instead."""
+    if plan.load.mode == "replay":
+        return float(np.unique(np.floor(plan.measured.at), return_counts=True)[1].max())
+    return plan.load.rate if plan.load.mode == "rate" else 0
 
 
 def plan_load(traffic: Traffic, load: LoadSpec, arms: int) -> Plan:

@@ -1,24 +1,15 @@
-"""Takes the arms through the plan in one shared window of time."""
+"""The latency job: a warm-up, then the plan in rounds."""
 
-import asyncio
-import gc
-import math
-import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 
 import numpy as np
 
-from evaluations.core.errors import InputError
 from evaluations.core.queueing import still_climbing
 from evaluations.core.samples import Chunk
-from evaluations.engines.client import ArmClient
-from evaluations.engines.control import Control
-from evaluations.load.lane import Arm
+from evaluations.load.conductor import Conductor, Keep
 from evaluations.load.plan import Plan
 from evaluations.load.schedule import Stream
-from evaluations.load.sender import Sender
 
 FIRST_BLOCK_SECONDS = 10.0
 FEWEST_ROUNDS = 4
@@ -40,7 +31,7 @@ class Blocks:
         self.seconds = self._load.block_seconds or total / rounds
 
     def lengthen(self) -> bool:
-        longer = min(2 * self.seconds, self._stream.seconds / FEWEST_ROUNDS)
+        longer = min(2 * self.seconds, self._stream.seconds / self._fewest)
         if self._load.block_seconds or longer <= self.seconds:
             return False
         self.seconds = longer
@@ -65,55 +56,16 @@ class Blocks:
                 first = last
 
 
-@contextmanager
-def _heap_frozen() -> Iterator[None]:
-    """A full collection of a web application's heap pauses the sender for longer than most searches take."""
-    gc.collect()
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-
-
-def measure_latency(
-    clients: Sequence[ArmClient], plan: Plan, texts: list[str], control: Control, keep: Callable[[list[Chunk]], None]
-) -> None:
-    """Send the plan. `keep` is called after each round, outside the event loop, while nothing is being timed."""
-    control.total = plan.requests
-    arms, sender = [Arm(client) for client in clients], Sender(plan.load, texts, control)
-    # A schedule was held to max_minutes when it was planned; a closed loop can only be held to it here.
-    give_up_at = math.inf if plan.seconds else time.monotonic() + plan.load.max_minutes * 60
-
-    async def send_round(stream: Stream, block: int) -> list[Chunk]:
-        order = arms[block % len(arms) :] + arms[: block % len(arms)]
-        groups = [[arm] for arm in order] if plan.load.interleave == "blocks" else [order]
-        running = [group for group in groups if not all(arm.stopped for arm in group)]
-        control.done += len(stream) * (len(groups) - len(running))
-        chunks = []
-        try:
-            async with asyncio.timeout(None if plan.seconds else give_up_at - time.monotonic()):
-                for turn, group in enumerate(running):
-                    chunks += await sender.send_block(group, stream, block, turn)
-        except TimeoutError:
-            raise InputError(
-                f"The closed loop was still running after max_minutes: {plan.load.max_minutes:g}. "
-                "Lower load.requests or raise load.max_minutes."
-            ) from None
-        return chunks
-
-    with control.loop(clients) as run, _heap_frozen():
-        if len(plan.warmup):
-            run(send_round(plan.warmup, 0))
-            for arm in arms:
-                # An arm is stopped only on failures that the report can show.
-                arm.streak, arm.stopped = 0, False
-        blocks = Blocks(plan, len(arms))
-        recent: deque[Chunk] = deque(maxlen=ROUNDS_REMEMBERED * len(arms))
-        for block, stream in enumerate(blocks):
-            chunks = run(send_round(stream, block))
-            keep(chunks)
-            recent += chunks
-            by_arm = ([chunk for chunk in recent if chunk.arm == client.name] for client in clients)
-            if any(map(still_climbing, by_arm)) and blocks.lengthen():
-                recent.clear()
+def measure_latency(conductor: Conductor, plan: Plan, keep: Keep) -> None:
+    conductor.warm_up(plan.warmup, plan.load)
+    names = [arm.client.name for arm in conductor.arms]
+    blocks = Blocks(plan, len(names))
+    recent: deque[Chunk] = deque(maxlen=ROUNDS_REMEMBERED * len(names))
+    for number, stream in enumerate(blocks):
+        chunks = conductor.send_round(stream, plan.load, number)
+        keep(chunks)
+        recent += chunks
+        climbing = {name for name in names if still_climbing([chunk for chunk in recent if chunk.arm == name])}
+        # Every worker must cut the stream in the same places, so one's wish for longer blocks counts for all.
+        if conductor.peers.meet(climbing)[1] and blocks.lengthen():
+            recent.clear()

@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 
 from evaluations.core.errors import InputError
 from evaluations.core.spec import MAX_REQUESTS, LoadSpec
-from evaluations.core.traffic import Traffic
+from evaluations.core.traffic import DAY, Traffic, busy_hour
 
-HOUR = 3600
-DAY = 86400
 CURVE_SLICES = 24
 SLOWEST_WARMUP = 5.0
 """Requests a second. A thin log would otherwise spend minutes on requests that are not measured."""
@@ -50,7 +48,8 @@ def measured_stream(traffic: Traffic, load: LoadSpec, arms: int) -> Stream:
 
 def warmup_stream(traffic: Traffic, load: LoadSpec, arms: int, measured: Stream) -> Stream:
     count = load.warmup * (arms if load.interleave == "split" else 1)
-    rate = max(len(measured) / measured.seconds, SLOWEST_WARMUP) if measured.seconds else None
+    slowest = min(SLOWEST_WARMUP, load.max_rate / arms) if load.max_rate else SLOWEST_WARMUP
+    rate = max(len(measured) / measured.seconds, slowest) if measured.seconds else None
     return _shuffled(traffic, count, rate, np.random.default_rng([load.seed, 1]))
 
 
@@ -77,7 +76,9 @@ def _replay(traffic: Traffic, load: LoadSpec, count: int, random: np.random.Gene
     times = times[order]
     if times[-1] == times[0]:
         raise InputError("Every request in the traffic log has the same timestamp. Use mode: rate.")
-    busy, gaps = _paced(times)
+    busy, _ = busy_hour(times)
+    gaps = np.diff(times)
+    gaps = np.append(gaps, gaps[-100:].mean())
 
     if load.window == "all":
         if len(times) > MAX_REQUESTS:
@@ -88,21 +89,6 @@ def _replay(traffic: Traffic, load: LoadSpec, count: int, random: np.random.Gene
     else:
         chosen = _curve(busy, count)
     return Stream(traffic.requests[order][chosen], gaps[chosen] / load.scale, busy[chosen])
-
-
-def _paced(times: NDArray[np.float64]) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
-    """Mark the busy hour, and give each request the time until the next.
-
-    The busy hour is the log's fullest clock hours, one for each day it spans.
-    """
-    span = times[-1] - times[0]
-    gaps = np.diff(times)
-    gaps = np.append(gaps, gaps[-100:].mean())
-    if span <= HOUR:
-        return np.ones(len(times), dtype=bool), gaps
-    _, hour, counts = np.unique(times // HOUR, return_inverse=True, return_counts=True)
-    days = min(max(1, round(span / DAY)), len(np.unique(times // DAY)))
-    return np.isin(hour, np.argsort(-counts, kind="stable")[:days]), gaps
 
 
 def _curve(busy: NDArray[np.bool_], count: int) -> NDArray[np.intp]:

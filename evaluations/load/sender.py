@@ -2,81 +2,154 @@
 
 import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from time import perf_counter
 
+import numpy as np
+
 from evaluations.core.samples import Chunk
 from evaluations.core.spec import LoadSpec
+from evaluations.core.workload import Workload
 from evaluations.engines.control import Control
 from evaluations.load.lane import Arm, Lane
 from evaluations.load.schedule import Stream
 
-TIMER_STEP = 0.001
-"""The loop's timers count whole milliseconds; a shorter sleep would spin."""
-BURST = 32
+TIMER_SLACK = 0.0015
+"""The loop's timers count whole milliseconds, so the last stretch before a send is slept in short naps."""
+NAP = 0.0002
+BURST = 16
 """A sender that is behind still stops to read answers after this many sends."""
 
 
-class Sender:
-    def __init__(self, load: LoadSpec, texts: list[str], control: Control) -> None:
-        self._load, self._texts, self._control = load, texts, control
+class Block(ABC):
+    """This worker's part of a stream, for all of `arms` at once or, if the load is split, dealt among them."""
 
-    async def send_block(self, arms: Sequence[Arm], stream: Stream, block: int, turn: int = 0) -> list[Chunk]:
-        """Send the stream to all of `arms` at once, or deal it among them if the load is split."""
-        lanes = [Lane(arm, stream, self._texts, self._control) for arm in arms]
-        closed = self._load.mode == "concurrency"
-        started, cpu, start = time.time(), time.thread_time(), perf_counter()
-        async with asyncio.TaskGroup() as tasks:
-            if closed:
-                self._start_loops(tasks, lanes, len(stream), turn)
-            else:
-                await self._keep_schedule(tasks, lanes, stream, start, turn)
-        busy = (time.thread_time() - cpu) / (perf_counter() - start)
+    def __init__(
+        self, arms: Sequence[Arm], stream: Stream, load: LoadSpec, workload: Workload, control: Control, shard: int
+    ) -> None:
+        self._stream, self._load, self._control, self._shard = stream, load, control, shard
+        self._dealt_among = len(arms) if load.interleave == "split" else 1
+        self._lanes = [
+            Lane(arm, stream[place % self._dealt_among :: self._dealt_among], workload, self._answered)
+            for place, arm in enumerate(arms)
+        ]
+        # Shards take whole rotations, so that each has every arm in every place.
+        self._mine = np.flatnonzero(np.arange(len(stream)) // len(arms) % load.workers == shard)
+        self._unanswered, self._all_sent = 0, False
+        self._drained = asyncio.Event()
+        self._prepare()
 
-        chunks = []
-        for lane in lanes:
-            if closed or lane.arm.stopped:
-                seconds = (lane.last_ended if closed else lane.last_sent) - start
-            else:
-                seconds = max(stream.seconds, lane.last_sent - start)
-            chunks.append(lane.chunk(block, start, started, seconds, busy))
+    async def send(self, number: int, turn: int, start: float) -> list[Chunk]:
+        """`start` is on the `perf_counter` clock."""
+        await asyncio.sleep(max(0.0, start - perf_counter() - TIMER_SLACK))
+        started, cpu, began = time.time() + start - perf_counter(), time.thread_time(), perf_counter()
+        await self._offer(start, turn)
+        self._all_sent = True
+        if self._unanswered:
+            await self._drained.wait()
+        # Over a few milliseconds, a share of the CPU says nothing.
+        busy = (time.thread_time() - cpu) / max(perf_counter() - began, 0.1)
+        chunks = [lane.chunk(number, start, started, self._seconds(lane, start), busy) for lane in self._lanes]
         return [chunk for chunk in chunks if len(chunk)]
 
-    async def _keep_schedule(
-        self, tasks: asyncio.TaskGroup, lanes: list[Lane], stream: Stream, start: float, first_turn: int
-    ) -> None:
-        """Never wait for an answer: users keep arriving while a server stalls."""
-        orders = [lanes[place:] + lanes[:place] for place in range(len(lanes))]
-        if self._load.interleave == "split":
+    def _answered(self, lane: Lane) -> None:
+        self._control.done += 1
+        self._unanswered -= 1
+        if self._all_sent and not self._unanswered:
+            self._drained.set()
+
+    def _my_share(self, whole: int) -> int:
+        return whole // self._load.workers + (self._shard < whole % self._load.workers)
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Do whatever takes time before the clock starts."""
+
+    @abstractmethod
+    async def _offer(self, start: float, turn: int) -> None:
+        """Return once nothing is left to send but what answers will trigger."""
+
+    @abstractmethod
+    def _seconds(self, lane: Lane, start: float) -> float:
+        """How long the lane was offered load."""
+
+
+class Scheduled(Block):
+    """Never waits for an answer: users keep arriving while a server stalls."""
+
+    async def _offer(self, start: float, turn: int) -> None:
+        lanes, dealt_among = self._lanes, self._dealt_among
+        orders = [list(enumerate(lanes[place:] + lanes[:place], turn)) for place in range(len(lanes))]
+        if dealt_among > 1:
             orders = [order[:1] for order in orders]
-        for index, due in enumerate(map(float, stream.at + start)):
-            while (wait := due - perf_counter()) > 0:  # noqa: ASYNC110 (a timer can fire early)
-                await asyncio.sleep(max(wait, TIMER_STEP))
-            for turn, lane in enumerate(orders[index % len(orders)], first_turn):
+        most_in_flight, unpaused = self._my_share(self._load.max_in_flight), 0
+        for index, offset in zip(self._mine.data, self._offsets.data, strict=True):
+            due = start + offset
+            while (wait := due - perf_counter()) > 0:
+                unpaused = 0
+                await asyncio.sleep(wait - TIMER_SLACK if wait > 2 * TIMER_SLACK else 0)
+                if 0 < (wait := due - perf_counter()) <= 2 * TIMER_SLACK:
+                    time.sleep(min(wait, NAP))  # noqa: ASYNC251
+            for its_turn, lane in orders[index % len(orders)]:
                 if lane.arm.stopped:
                     self._control.done += 1
                     if all(each.arm.stopped for each in lanes):
                         return
-                elif lane.in_flight >= self._load.max_in_flight:
-                    lane.refuse(index, due, turn)
-                else:
-                    lane.in_flight += 1
-                    tasks.create_task(lane.send(index, due, turn))
-            if index % BURST == 0:
+                    continue
+                self._unanswered += 1
+                (lane.send if lane.in_flight < most_in_flight else lane.hold_back)(index // dealt_among, due, its_turn)
+                unpaused += 1
+            if unpaused >= BURST:
+                unpaused = 0
                 await asyncio.sleep(0)
 
-    def _start_loops(self, tasks: asyncio.TaskGroup, lanes: list[Lane], count: int, turn: int) -> None:
-        async def loop(dealt_among: list[Lane], waiting: Iterator[int]) -> None:
-            for index in waiting:
-                lane = dealt_among[index % len(dealt_among)]
-                if lane.arm.stopped:
-                    self._control.done += 1
-                else:
-                    lane.in_flight += 1
-                    await lane.send(index, perf_counter(), turn)
+    def _prepare(self) -> None:
+        self._offsets = self._stream.at[self._mine]
 
-        groups = [lanes] if self._load.interleave == "split" else [[lane] for lane in lanes]
-        pools = [(group, iter(range(count))) for group in groups]
-        for _ in range(self._load.concurrency):
-            for group, waiting in pools:
-                tasks.create_task(loop(group, waiting))
+    def _seconds(self, lane: Lane, start: float) -> float:
+        return max(0.0 if lane.arm.stopped else self._stream.seconds, lane.last_sent - start)
+
+
+class ClosedLoop(Block):
+    """Each answer frees a place, which the next request takes."""
+
+    def _prepare(self) -> None:
+        self._turn, self._next_allowed = 0, 0.0
+        shared = iter(self._mine.data)
+        self._waiting: dict[Lane, Iterator[int]] = {
+            lane: shared if self._dealt_among > 1 else iter(self._mine.data) for lane in self._lanes
+        }
+
+    async def _offer(self, start: float, turn: int) -> None:
+        self._turn = turn
+        await asyncio.sleep(max(0.0, start - perf_counter()))
+        for _ in range(self._my_share(self._load.concurrency)):
+            for lane in self._lanes[:1] if self._dealt_among > 1 else self._lanes:
+                self._fill_place(lane)
+
+    def _answered(self, lane: Lane) -> None:
+        self._fill_place(lane)
+        super()._answered(lane)
+
+    def _fill_place(self, freed: Lane) -> None:
+        for index in self._waiting[freed]:
+            lane = self._lanes[index % self._dealt_among] if self._dealt_among > 1 else freed
+            if lane.arm.stopped:
+                self._control.done += 1
+                continue
+            self._unanswered += 1
+            if self._load.max_rate:
+                now = perf_counter()
+                due = max(now, self._next_allowed)
+                self._next_allowed = due + self._load.workers / self._load.max_rate
+                asyncio.get_running_loop().call_later(due - now, self._send_now, lane, index)
+            else:
+                self._send_now(lane, index)
+            return
+
+    def _send_now(self, lane: Lane, index: int) -> None:
+        lane.send(index // self._dealt_among, perf_counter(), self._turn)
+
+    def _seconds(self, lane: Lane, start: float) -> float:
+        return lane.last_ended - start

@@ -1,5 +1,6 @@
 """Wait for a run in the terminal."""
 
+import os
 import time
 import uuid
 from collections.abc import Callable
@@ -7,12 +8,12 @@ from collections.abc import Callable
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from evaluations.core.wording import duration
 from evaluations.management.base import say
 from evaluations.management.processes import Children
 from evaluations.models import Experiment, Run
 from evaluations.services.dispatch import drop_queue
 from evaluations.services.end_run import cancel_run, end_run
+from evaluations.services.planning import plans_of
 from evaluations.services.progress import progress_of
 from evaluations.services.start_run import start_run
 from evaluations.services.sweep import attend, sweep
@@ -27,13 +28,18 @@ def run_with_own_worker(experiment: Experiment) -> Run:
     queue = f"run-{uuid.uuid4().hex}"
     try:
         with Children() as children:
-            worker = children.start("worker", "--queue", queue)
+            spec = experiment.read_spec()
+            count = spec.load.workers if spec.sends_load else 1
+            workers = [children.start("worker", "--queue", queue) for _ in range(count)]
             run = start_run(experiment, private_queue=queue)
 
             def check_worker() -> None:
-                if (code := worker.process.poll()) is not None:
-                    end_run(run, Run.Status.INTERRUPTED, f"The worker ended with code {code}.")
+                for worker in workers:
+                    if (code := worker.process.poll()) is not None:
+                        end_run(run, Run.Status.INTERRUPTED, f"The worker ended with code {code}.")
 
+            # Drawing a progress bar must not take the CPU from a sender.
+            os.nice(10)
             try:
                 follow(run, check_worker)
             except KeyboardInterrupt:
@@ -46,9 +52,8 @@ def run_with_own_worker(experiment: Experiment) -> Run:
 
 def follow(run: Run, each_poll: Callable[[], None]) -> None:
     """Show a bar on a terminal, and a line now and then in a log."""
-    for job in run.jobs.filter(kind="latency"):
-        length = f", taking about {duration(job.planned_seconds)}" if job.planned_seconds else ""
-        say(f"Run {run.pk} will send {job.total:,} requests as load{length}.")
+    if plans := plans_of(run.experiment, run.spec):
+        say(f"Run {run.pk} will send load: {plans.describe()}.")
     console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[left]}"))
     swept = logged = 0.0

@@ -32,12 +32,13 @@ def listen(host: str, port: int | None) -> socket.socket:
         raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Choose another with --port.") from None
 
 
-def start_server(children: Children, listener: socket.socket) -> str:
+def start_server(children: Children, listener: socket.socket, load_workers: int = 1) -> str:
     """Return the address to open. The port queues connections until the web server has started."""
     check_broker()
     children.start("web", "--fd", str(listener.fileno()), pass_fds=[listener.fileno()])
     children.start("worker", "--queue", DEFAULT_QUEUE)
-    children.start("worker", "--queue", LOAD_QUEUE)
+    for _ in range(load_workers):
+        children.start("worker", "--queue", LOAD_QUEUE)
     children.start("scheduler")
     host, port = listener.getsockname()[:2]
     return settings.PUBLIC_URL or f"http://{f'[{host}]' if ':' in host else host}:{port}"

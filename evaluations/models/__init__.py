@@ -1,6 +1,6 @@
 from evaluations.models.arm import Arm
 from evaluations.models.experiment import Experiment, ExperimentArm
-from evaluations.models.job import Job, Lease
+from evaluations.models.job import Checkpoint, Job, Lease
 from evaluations.models.judged_set import JudgedSet, Query
 from evaluations.models.label import ImportBatch, Label
 from evaluations.models.project import Membership, Project, Role, Secret
@@ -11,6 +11,7 @@ from evaluations.models.traffic_log import TrafficLog
 __all__ = [
     "Arm",
     "ArmAnswers",
+    "Checkpoint",
     "Experiment",
     "ExperimentArm",
     "ImportBatch",

@@ -1,14 +1,16 @@
 from django.db import models
+from django.db.models.functions import Now
 
 from evaluations.models.run import Run
 
 
 class Job(models.Model):
-    """The quality or the latency half of a run. This row, not a broker's message, says what is to be done."""
+    """One part of a run, or one worker's share of it. This row, not a broker's message, says what is to be done."""
 
     class Kind(models.TextChoices):
         QUALITY = "quality"
         LATENCY = "latency"
+        CAPACITY = "capacity"
 
     class Status(models.TextChoices):
         WAITING = "waiting"
@@ -19,6 +21,9 @@ class Job(models.Model):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=10, choices=Kind)
+    shard = models.PositiveSmallIntegerField(default=0)
+    # True from its claim until its worker has stopped sending, which can be after the run has ended.
+    holds_targets = models.BooleanField(default=False)
     status = models.CharField(max_length=10, choices=Status, db_index=True)
     # The target that another run held when a worker last tried this job.
     blocked_by = models.TextField(blank=True)
@@ -37,11 +42,23 @@ class Job(models.Model):
 
 
 class Lease(models.Model):
-    """A job's sole use of a host and port, across projects."""
+    """A run's sole use of a host and port, across projects."""
 
     target = models.TextField(unique=True)
-    job = models.ForeignKey(Job, models.CASCADE, related_name="leases")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="leases")
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:
         return self.target
+
+
+class Checkpoint(models.Model):
+    """A worker's word that it is ready for the next block of a job that it shares."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="checkpoints")
+    step = models.PositiveIntegerField(db_index=True)
+    names = models.JSONField()
+    reached_at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return f"Step {self.step} of job {self.job_id}"

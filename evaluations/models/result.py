@@ -4,6 +4,7 @@ from evaluations.core.quality import Answers
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import Report
 from evaluations.core.samples import Chunk
+from evaluations.models.job import Job
 from evaluations.models.packing import unpack
 from evaluations.models.run import Run
 
@@ -27,9 +28,9 @@ class ArmAnswers(models.Model):
 
 
 class SampleChunk(models.Model):
-    """The timed requests of one arm in one block."""
+    """The timed requests of one arm in one block, as one worker sent them."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="chunks")
+    job = models.ForeignKey(Job, models.CASCADE, related_name="chunks")
     arm = models.CharField(max_length=100)
     block = models.PositiveIntegerField()
     data = models.BinaryField()
@@ -38,7 +39,7 @@ class SampleChunk(models.Model):
         ordering = ["block", "id"]
 
     def __str__(self) -> str:
-        return f"{self.arm}, block {self.block} of run {self.run_id}"
+        return f"{self.arm}, block {self.block} of job {self.job_id}"
 
     def read(self) -> Chunk:
         return Chunk.from_bytes(bytes(self.data))

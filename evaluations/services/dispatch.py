@@ -20,11 +20,17 @@ def send_queued() -> None:
     due = Job.objects.filter(Q(sent_at=None) | Q(sent_at__lt=Now() - SEND_AGAIN_AFTER), status=Job.Status.QUEUED)
     for job_id, kind, private_queue in list(due.values_list("id", "kind", "run__private_queue")):
         if due.filter(pk=job_id).update(sent_at=Now()):
-            queue = private_queue or (LOAD_QUEUE if kind == Job.Kind.LATENCY else DEFAULT_QUEUE)
+            queue = private_queue or (DEFAULT_QUEUE if kind == Job.Kind.QUALITY else LOAD_QUEUE)
             try:
                 app.send_task("run_job", [job_id], queue=queue, retry=False)
             except (KombuError, OSError) as error:
                 logger.warning("The broker did not take job %s, which will be sent again: %s", job_id, error)
+
+
+def wake_blocked() -> None:
+    """A target has come free, so the jobs that waited for one need not wait for the next reminder too."""
+    Job.objects.filter(status=Job.Status.QUEUED).exclude(blocked_by="").update(sent_at=None)
+    send_queued()
 
 
 def check_broker() -> None:

@@ -5,7 +5,7 @@ from django.db.models.functions import Now
 
 from evaluations.core.build import build_report
 from evaluations.core.query_scores import QueryScores
-from evaluations.models import Job, Run
+from evaluations.models import Checkpoint, Job, Run
 from evaluations.models.packing import pack
 from evaluations.services.reports import measured_facts
 
@@ -40,6 +40,7 @@ def _close(run: Run, status: Run.Status, problem: str, jobs_become: Job.Status =
     if not active.update(status=status, problem=problem, ended_at=Now()):
         return False
     run.jobs.filter(status__in=OPEN_JOBS).update(status=jobs_become)
+    Checkpoint.objects.filter(job__run=run).delete()
     return True
 
 

@@ -18,47 +18,62 @@ from evaluations.models import Job, Lease, Run
 logger = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 0.5
+ALL_WORKERS = "the load workers"
 
 
 def lease_time() -> timedelta:
     return timedelta(seconds=settings.LEASE_SECONDS)
 
 
+def _targets(job: Job) -> set[str]:
+    targets = {target(arm) for arm in job.run.spec.live_arms}
+    # Two runs that each need every worker could otherwise take one apiece and wait for ever.
+    shares_workers = job.kind != Job.Kind.QUALITY and job.run.spec.load.workers > 1 and not job.run.private_queue
+    return targets | {ALL_WORKERS} if shares_workers else targets
+
+
 def claim(job: Job) -> bool:
     """True for exactly one caller, however often the message was delivered, and only while the targets are free."""
-    targets = sorted({target(arm) for arm in job.run.spec.live_arms})
-    queued = Job.objects.filter(pk=job.pk, status=Job.Status.QUEUED)
+    targets, queued = _targets(job), Job.objects.filter(pk=job.pk, status=Job.Status.QUEUED)
     try:
         with transaction.atomic():
             # The run's row is always locked before its jobs', so that ending and claiming cannot deadlock.
             active = Run.objects.filter(pk=job.run_id, status__in=Run.ACTIVE).update(status=Run.Status.RUNNING)
-            if not active or not queued.update(status=Job.Status.RUNNING, started_at=Now(), heartbeat_at=Now()):
+            taken = {"status": Job.Status.RUNNING, "holds_targets": True, "started_at": Now(), "heartbeat_at": Now()}
+            if not active or not queued.update(**taken):
                 return False
             Lease.objects.filter(target__in=targets, expires_at__lt=Now()).delete()
-            Lease.objects.bulk_create(Lease(target=each, job=job, expires_at=Now() + lease_time()) for each in targets)
+            needed = sorted(targets - set(job.run.leases.values_list("target", flat=True)))
+            Lease.objects.bulk_create(
+                Lease(target=each, run=job.run, expires_at=Now() + lease_time()) for each in needed
+            )
     except IntegrityError:
         held = Lease.objects.filter(target__in=targets).values_list("target", flat=True).first()
-        queued.update(blocked_by=held or targets[0])
+        queued.update(blocked_by=held or min(targets))
         return False
     return True
 
 
+@transaction.atomic
 def release(job: Job) -> None:
-    job.leases.all().delete()
-    # Whoever was waiting for a target need not wait for the next round of reminders as well.
-    Job.objects.filter(status=Job.Status.QUEUED).exclude(blocked_by="").update(sent_at=None)
+    """Free the targets once the last of the run's workers has stopped sending."""
+    Run.objects.select_for_update().values("pk").get(pk=job.run_id)
+    Job.objects.filter(pk=job.pk).update(holds_targets=False)
+    if not job.run.jobs.filter(holds_targets=True).exists():
+        job.run.leases.all().delete()
 
 
 @contextmanager
 def kept_alive(job: Job, control: Control) -> Iterator[None]:
     """Renew the leases and publish progress from another thread, so that no write delays a send."""
-    leases, finished = job.leases.count(), threading.Event()
+    targets, finished = _targets(job), threading.Event()
 
     def renew() -> bool:
         running = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING)
-        with transaction.atomic():
-            wanted = running.update(heartbeat_at=Now(), done=control.done, total=control.total)
-            return bool(wanted) and job.leases.update(expires_at=Now() + lease_time()) == leases
+        if not running.update(heartbeat_at=Now(), done=control.done):
+            return False
+        leases = Lease.objects.filter(run_id=job.run_id, target__in=targets)
+        return leases.update(expires_at=Now() + lease_time()) == len(targets)
 
     def beat() -> None:
         while not finished.wait(HEARTBEAT_SECONDS):

@@ -2,13 +2,20 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
+from operator import attrgetter
 
 from django.utils import timezone
 
 from evaluations.core.wording import duration
 from evaluations.models import Job, Run
 
-TITLES = {"quality": "Asking the judged queries", "latency": "Timing the arms under load"}
+TITLES = {
+    "quality": "Asking the judged queries",
+    "latency": "Timing the arms under load",
+    "capacity": "Raising the rate in steps",
+}
+STAGES = Job.Status.values
 ENOUGH_TO_ESTIMATE = 0.03
 WORKER_IS_LATE_SECONDS = 15
 
@@ -33,11 +40,13 @@ class Progress:
 
 
 def progress_of(run: Run) -> Progress:
-    jobs = list(run.jobs.all())
-    steps = [
-        Step(TITLES[job.kind], job.status, job.total if job.status == Job.Status.FINISHED else job.done, job.total)
-        for job in jobs
-    ]
+    by_kind = [list(shards) for _, shards in groupby(run.jobs.all(), attrgetter("kind"))]
+    # Workers that share a job keep in step, so the one furthest behind stands for all.
+    jobs = [min(shards, key=lambda job: (STAGES.index(job.status), job.done)) for shards in by_kind]
+    steps = []
+    for job, shards in zip(jobs, by_kind, strict=True):
+        done = sum(each.total if each.status == Job.Status.FINISHED else min(each.done, each.total) for each in shards)
+        steps.append(Step(TITLES[job.kind], job.status, done, sum(each.total for each in shards)))
     ahead = [job for job in jobs if job.status != Job.Status.FINISHED]
     if not ahead:
         return Progress(steps, "Done", 0)

@@ -12,9 +12,9 @@ from evaluations.core.judged import Query
 from evaluations.core.quality import score_answers
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import Notice, Report, Status
-from evaluations.core.samples import Chunk
+from evaluations.core.samples import Chunk, merge_shards
 from evaluations.core.verdict import UNFINISHED
-from evaluations.models import Run, StoredReport
+from evaluations.models import Job, Run, SampleChunk, StoredReport
 from evaluations.models.packing import unpack
 
 
@@ -37,12 +37,22 @@ def measured_facts(run: Run, status: Run.Status) -> RunFacts:
     quality = {
         row.arm: score_answers(row.read(), facts.queries, facts.grades, facts.spec) for row in run.answers.iterator(1)
     }
-    samples: dict[str, list[Chunk]] = {}
+    samples, sweep = (_samples(run, kind, status) for kind in (Job.Kind.LATENCY, Job.Kind.CAPACITY))
+    return replace(facts, quality=quality, samples=samples, sweep=sweep, status=cast(Status, status.value))
+
+
+def _samples(run: Run, kind: Job.Kind, status: Run.Status) -> dict[str, list[Chunk]]:
+    jobs = run.jobs.filter(kind=kind)
     # Load that was cut short reached the arms unequally. Its samples are kept, but give no figures.
-    if status == Run.Status.FINISHED:
-        for row in run.chunks.iterator(20):
-            samples.setdefault(row.arm, []).append(row.read())
-    return replace(facts, quality=quality, samples=samples, status=cast(Status, status.value))
+    if status != Run.Status.FINISHED and jobs.exclude(status=Job.Status.FINISHED).exists():
+        return {}
+    shards: dict[tuple[str, int], list[Chunk]] = {}
+    for row in SampleChunk.objects.filter(job__in=jobs).iterator(1):
+        shards.setdefault((row.arm, row.block), []).append(row.read())
+    samples: dict[str, list[Chunk]] = {}
+    for arm, block in list(shards):
+        samples.setdefault(arm, []).append(merge_shards(shards.pop((arm, block))))
+    return samples
 
 
 def report_of(run: Run) -> Report:

@@ -12,13 +12,17 @@ from evaluations.core.spec import ArmSpec
 from evaluations.engines.client import ArmClient
 from evaluations.engines.collect import collect_answers
 from evaluations.engines.control import Control, Stopped
-from evaluations.load.plan import plan_load
+from evaluations.load.conductor import Peers, conducting
+from evaluations.load.plan import plan_run
 from evaluations.load.rounds import measure_latency
-from evaluations.models import ArmAnswers, Job, Run, SampleChunk
+from evaluations.load.sweep import sweep_capacity
+from evaluations.models import ArmAnswers, Job, Run
 from evaluations.models.packing import pack
-from evaluations.services.dispatch import send_queued
+from evaluations.services.dispatch import wake_blocked
 from evaluations.services.end_run import end_run
 from evaluations.services.leases import claim, kept_alive, release
+from evaluations.services.peers import DatabasePeers
+from evaluations.services.planning import job_size
 from evaluations.services.reports import frozen_facts
 from evaluations.services.secrets import read_secrets
 
@@ -32,10 +36,10 @@ def run_job(job_id: int) -> None:
     job = Job.objects.select_related("run").filter(pk=job_id, status=Job.Status.QUEUED).first()
     if job is None or shutting_down.is_set() or not claim(job):
         return
-    control = Control(total=job.total, shutdown=shutting_down)
+    control = Control(shutdown=shutting_down)
     try:
         with kept_alive(job, control):
-            (_collect if job.kind == Job.Kind.QUALITY else _measure)(job.run, control)
+            (_collect if job.kind == Job.Kind.QUALITY else _measure)(job, control)
             _hand_on(job)
     except Stopped:
         why = "was shut down" if shutting_down.is_set() else "lost its hold on the targets"
@@ -47,7 +51,7 @@ def run_job(job_id: int) -> None:
         end_run(job.run, Run.Status.FAILED, f"The {job.kind} job hit a {type(error).__name__}. See the worker's log.")
     finally:
         release(job)
-    send_queued()
+    wake_blocked()
 
 
 def _clients(run: Run, arms: Sequence[ArmSpec]) -> list[ArmClient]:
@@ -55,7 +59,8 @@ def _clients(run: Run, arms: Sequence[ArmSpec]) -> list[ArmClient]:
     return [ArmClient(arm, read_secrets(project, [arm]), run.spec.depth, run.spec.load.timeout_ms) for arm in arms]
 
 
-def _collect(run: Run, control: Control) -> None:
+def _collect(job: Job, control: Control) -> None:
+    run = job.run
     queries = frozen_facts(run).scored_queries
     answers = collect_answers(_clients(run, run.spec.live_arms), queries, control)
     ArmAnswers.objects.bulk_create(
@@ -63,29 +68,38 @@ def _collect(run: Run, control: Control) -> None:
     )
 
 
-def _measure(run: Run, control: Control) -> None:
+def _measure(job: Job, control: Control) -> None:
+    run = job.run
     # An arm that could not answer one query at a time is spared the load.
     stopped = set(run.answers.filter(stopped=True).values_list("arm", flat=True))
-    clients = _clients(run, [arm for arm in run.spec.live_arms if arm.name not in stopped])
-    if not clients:
+    arms = [arm for arm in run.spec.live_arms if arm.name not in stopped]
+    if not arms:
         return
-    traffic = frozen_facts(run).workload.traffic
+    workload = frozen_facts(run).workload
+    plans = plan_run(workload.traffic, run.spec, arms)
+    Job.objects.filter(pk=job.pk).update(**job_size(plans, Job.Kind(job.kind)))
 
     def keep(chunks: list[Chunk]) -> None:
-        SampleChunk.objects.bulk_create(
-            SampleChunk(run=run, arm=chunk.arm, block=chunk.block, data=chunk.to_bytes()) for chunk in chunks
-        )
+        for chunk in chunks:
+            job.chunks.create(arm=chunk.arm, block=chunk.block, data=chunk.to_bytes())
 
-    measure_latency(clients, plan_load(traffic, run.spec.load, len(clients)), traffic.texts, control, keep)
+    peers = DatabasePeers(job, control) if run.spec.load.workers > 1 else Peers()
+    with conducting(_clients(run, arms), workload, control, peers) as conductor:
+        if job.kind == Job.Kind.LATENCY:
+            measure_latency(conductor, plans.latency, keep)
+        else:
+            sweep_capacity(conductor, plans.sweep, run.spec, keep)
 
 
 def _hand_on(job: Job) -> None:
-    following = job.run.jobs.filter(pk__gt=job.pk).first()
-    if following is None:
-        end_run(job.run, Run.Status.FINISHED)
-        return
     with transaction.atomic():
-        if Run.objects.select_for_update().filter(pk=job.run_id, status__in=Run.ACTIVE).values("pk").first():
+        if not Run.objects.select_for_update().filter(pk=job.run_id, status__in=Run.ACTIVE).values("pk").first():
+            return
+        rest = job.run.jobs.exclude(pk=job.pk).exclude(status=Job.Status.FINISHED)
+        if following := rest.first():
             Job.objects.filter(pk=job.pk).update(status=Job.Status.FINISHED)
-            Job.objects.filter(pk=following.pk).update(status=Job.Status.QUEUED)
-            job.leases.all().delete()
+            if following.kind != job.kind:
+                rest.filter(kind=following.kind).update(status=Job.Status.QUEUED)
+            return
+    # The last job stays running until the report is stored, so that a crash before then is noticed.
+    end_run(job.run, Run.Status.FINISHED)

@@ -8,17 +8,25 @@ from evaluations.core.judged import Rankings
 from evaluations.core.spec import ArmSpec
 from evaluations.core.traffic import Traffic
 from evaluations.formats.experiment import ExperimentData
+from evaluations.load.plan import Plans
 from evaluations.models import Arm, Experiment, ExperimentArm, JudgedSet, Project, TrafficLog
 from evaluations.models.packing import digest, pack
 from evaluations.services.judged_sets import staged_judged_set
+from evaluations.services.planning import plans_for
 from evaluations.services.projects import ensure_project
 from evaluations.services.secrets import read_secrets
+
+
+def check_experiment(project_name: str, data: ExperimentData) -> Plans | None:
+    """What the file alone cannot show: that its secrets exist, and that its load is allowed here."""
+    read_secrets(project_name, data.spec.live_arms)
+    return plans_for(data.spec, data.judged.queries, data.traffic)
 
 
 def save_experiment(project_name: str, data: ExperimentData) -> Experiment:
     """Update the experiment of this name, if there is one, and reuse whatever was imported before."""
     spec = data.spec
-    read_secrets(project_name, spec.live_arms)
+    check_experiment(project_name, data)
     project = ensure_project(project_name)
     with staged_judged_set(project, data.judged, spec.judged_set) as judged_set, transaction.atomic():
         JudgedSet.objects.filter(pk=judged_set.pk).update(published=True)

@@ -9,14 +9,24 @@ from django.views.decorators.http import require_POST, require_safe
 
 from evaluations.core.columns import column
 from evaluations.core.errors import InputError
+from evaluations.core.spec import ExperimentSpec
 from evaluations.core.verdict import describe_limit
 from evaluations.engines.template import target
-from evaluations.models import Run
+from evaluations.models import Experiment, Run
 from evaluations.services.access import Action, find_experiment, may
+from evaluations.services.planning import plans_of
 from evaluations.services.reports import with_verdicts
-from evaluations.services.start_run import plan_of, start_run
+from evaluations.services.start_run import start_run
 
 RUNS_A_PAGE = 20
+
+
+def _load_in_words(found: Experiment, spec: ExperimentSpec) -> str | None:
+    try:
+        plans = plans_of(found, spec)
+    except InputError as error:
+        return str(error)
+    return plans.describe() if plans else None
 
 
 @require_safe
@@ -33,7 +43,7 @@ def experiment(request: HttpRequest, experiment_id: int) -> HttpResponse:
         "objective": column(spec.objective).label,
         "limits": [describe_limit(name, limit) for name, limit in spec.limits.items()],
         "queries": found.judged_set.queries.count(),
-        "plan": plan_of(found, spec),
+        "plan": _load_in_words(found, spec),
         "page": page,
         "runs": with_verdicts(page.object_list),  # type: ignore[arg-type]
         "under_way": found.runs.filter(status__in=Run.ACTIVE).only("experiment").first(),

@@ -8,7 +8,6 @@ from evaluations.charts.quality_latency import quality_latency
 from evaluations.core.columns import PERCENTILES, column
 from evaluations.core.conventions import describe_load, describe_run, describe_scoring
 from evaluations.core.layout import Head, standing, table_columns
-from evaluations.core.load_notices import mean_rate
 from evaluations.core.report import ArmRow, Report
 from evaluations.forms.limits import limit_controls
 from evaluations.models import Run
@@ -56,7 +55,6 @@ def classes(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
 @report_tab("run-latency", "run/latency.html")
 def latency(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
     stages = list(dict.fromkeys(name for row in report.arms for name in row.stages))
-    monthly = report.method.monthly_queries
     return {
         "rows": [(row, [_cell(Head(column(name), "context", ""), row) for name in PERCENTILES]) for row in report.arms],
         "stages": stages,
@@ -64,7 +62,7 @@ def latency(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
         "has_busy_hour": any(len(row.windows) > 1 for row in report.arms),
         "has_failures": any(row.failures for row in report.arms),
         "load": describe_load(report),
-        "mean_rate": mean_rate(monthly) if monthly else None,
+        "mean_rate": report.method.mean_rate,
     }
 
 

@@ -21,6 +21,7 @@ def chunk(elapsed_ms, arm="A", block=0, rate=100, **columns):
         "lag_ms": np.zeros(size, np.float32),
         "failure": np.zeros(size, np.uint8),
         "pairs": np.full(size, np.nan, np.float32),
+        "ranking": np.full(size, -1, np.int32),
         "reasons": ["", "HTTP 500"],
     }
     return Chunk(arm, block, 0.0, size / rate, elapsed_ms=np.array(elapsed_ms, np.float32), **defaults | columns)

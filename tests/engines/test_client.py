@@ -18,7 +18,7 @@ SECRETS = {"TOKEN": "s3cret&{{query}}"}
 def ask(arm, *queries, depth=100, timeout_ms=2000):
     client = ArmClient(ArmSpec(**arm), SECRETS, depth, timeout_ms)
     with Control().loop([client]) as run:
-        return [run(client.ask(query, with_titles=True)) for query in queries or ["desk"]][-1]
+        return [run(client.ask(query)) for query in queries or ["desk"]][-1]
 
 
 def replying(body, **options):

@@ -15,7 +15,7 @@ QUERIES = [Query(str(number), f"query {number}") for number in range(30)]
 def collect(*arms):
     control = Control()
     answers = collect_answers([ArmClient(ArmSpec(**arm), {}, 100, 2000) for arm in arms], QUERIES, control)
-    assert control.done == control.total == len(arms) * len(QUERIES)
+    assert control.done == len(arms) * len(QUERIES)
     return answers
 
 

@@ -7,7 +7,19 @@ from django.utils import timezone
 
 from evaluations.core.errors import InputError
 from evaluations.formats.experiment import read_experiment
-from evaluations.models import Arm, Experiment, Job, JudgedSet, Label, Lease, Project, Run, Secret, TrafficLog
+from evaluations.models import (
+    Arm,
+    Experiment,
+    Job,
+    JudgedSet,
+    Label,
+    Lease,
+    Project,
+    Run,
+    SampleChunk,
+    Secret,
+    TrafficLog,
+)
 from evaluations.services import save_experiment as saving
 from evaluations.services.end_run import cancel_run
 from evaluations.services.leases import claim
@@ -98,7 +110,7 @@ def test_a_run_keeps_what_it_froze_whatever_is_edited_later(engine, experiment_f
     before = report_of(work_through(run))
     assert [(row.name, row.metrics["ndcg@10"]) for row in before.arms] == [("A", 1)]
 
-    run.chunks.all().delete()
+    assert SampleChunk.objects.all().delete()[0]
     assert report_of(Run.objects.get()) == before
     assert query_scores_of(run).scores["A"]["ndcg@10"] == [1] * 12
 

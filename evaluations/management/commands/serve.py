@@ -14,12 +14,15 @@ class Command(JointdashCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address_options(parser)
+        parser.add_argument(
+            "--load-workers", type=int, choices=range(65), default=1, metavar="N", help="each wants a core (default: 1)"
+        )
         super().add_arguments(parser)
 
     def perform(self, **options: Any) -> None:
         with listen(options["host"], options["port"]) as listener, Children() as children, suppress(KeyboardInterrupt):
             ensure_project(options["project"])
-            url = start_server(children, listener)
+            url = start_server(children, listener, options["load_workers"])
             print(f"jointdash is at {url}/ (Ctrl-C stops it).", flush=True)
             if admin := admin_without_password():
                 print(f"This link signs you in once, as {admin}:\n  {sign_in_link(url, admin)}", flush=True)

@@ -38,4 +38,4 @@ class Command(JointdashCommand):
         # The warning is about pickled messages, and these workers accept only JSON.
         warnings.filterwarnings("ignore", category=SecurityWarning)
         os.environ["CELERY_SKIP_CHECKS"] = "1"
-        app.start(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}@%h", *pool, *alone])
+        app.start(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}.{os.getpid()}@%h", *pool, *alone])

@@ -1,0 +1,176 @@
+"""Keep-alive HTTP/1.1 connections to one host: llhttp parses, and the event loop does TCP and TLS.
+
+A general client costs more per request than many searches take, and that time would be charged to the arm.
+See docs/benchmarks.md. Nothing here retries, follows a redirect or keeps a cookie.
+"""
+
+import asyncio
+import ssl
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, cast
+
+import httptools
+
+MAX_ANSWER_BYTES = 16 * 2**20
+
+
+class TooLarge(Exception):
+    pass
+
+
+class NotHttp(Exception):
+    pass
+
+
+class Exchange:
+    """One request, and what came of it. `done` is called exactly once, unless the pool is closed first."""
+
+    __slots__ = ("body", "done", "ended", "error", "headers", "request", "status", "timer", "underway")
+
+    def __init__(self, request: bytes, done: Callable[["Exchange"], None]) -> None:
+        self.request, self.done = request, done
+        self.status, self.ended = 0, 0.0
+        self.headers: dict[bytes, bytes] = {}
+        self.body: list[bytes] = []
+        self.error: Exception | None = None
+        self.timer: asyncio.TimerHandle
+        self.underway: Connection | asyncio.Task[None] | None
+
+    def finish(self, ended: float, error: Exception | None = None) -> None:
+        self.timer.cancel()
+        self.ended, self.error, self.underway = ended, error, None
+        self.done(self)
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, pool: "Pool") -> None:
+        self._pool = pool
+        self._parser = httptools.HttpResponseParser(self)
+        self._exchange: Exchange | None = None
+        self._size, self._whole, self._reusable = 0, False, False
+
+    def send(self, exchange: Exchange) -> None:
+        self._exchange, self._size, self._whole = exchange, 0, False
+        exchange.underway = self
+        self._transport.write(exchange.request)
+
+    def cancel(self) -> None:
+        self._exchange = None
+        self._pool.idle.pop(self, None)
+        self._transport.abort()
+
+    def is_open(self) -> bool:
+        return not self._transport.is_closing()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._pool.open.add(self)
+
+    def data_received(self, data: bytes) -> None:
+        now, exchange = perf_counter(), self._exchange
+        if exchange is None:
+            self.cancel()
+            return
+        self._size += len(data)
+        error: Exception | None = TooLarge() if self._size > MAX_ANSWER_BYTES else None
+        if not error:
+            try:
+                self._parser.feed_data(data)
+            except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+                # Stray bytes after a whole answer spoil only the connection.
+                error, self._reusable = None if self._whole else NotHttp(), False
+        if error or (self._whole and not self._reusable):
+            self.cancel()
+        elif self._whole:
+            self._exchange = None
+            self._pool.idle[self] = None
+        else:
+            return
+        exchange.finish(now, error)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._pool.open.discard(self)
+        self._pool.idle.pop(self, None)
+        if exchange := self._exchange:
+            self._exchange = None
+            # An answer that states no length ends when the server hangs up.
+            unframed = exchange.status and not exchange.headers.keys() & {b"content-length", b"transfer-encoding"}
+            exchange.finish(perf_counter(), None if unframed and not error else ConnectionResetError())
+
+    # The parser calls these.
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        headers, name = cast(Exchange, self._exchange).headers, name.lower()
+        headers[name] = headers[name] + b"," + value if name in headers else value
+
+    def on_headers_complete(self) -> None:
+        cast(Exchange, self._exchange).status = self._parser.get_status_code()
+
+    def on_body(self, piece: bytes) -> None:
+        cast(Exchange, self._exchange).body.append(piece)
+
+    def on_message_complete(self) -> None:
+        exchange = cast(Exchange, self._exchange)
+        if exchange.status >= 200:
+            self._whole, self._reusable = True, self._parser.should_keep_alive()
+        else:
+            # An interim answer, such as 103 Early Hints: the real one follows.
+            exchange.status = 0
+            exchange.headers.clear()
+
+
+class Pool:
+    """Opens a connection whenever none is idle. A bounded pool would queue requests and blame the wait on the arm."""
+
+    def __init__(self, host: str, port: int, tls: bool, timeout: float) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._address: dict[str, Any] = {"host": host, "port": port}
+        self._address["ssl"] = ssl.create_default_context() if tls else None
+        self._timeout, self._closed = timeout, False
+        self._connecting: set[asyncio.Task[None]] = set()
+        self.open: set[Connection] = set()
+        self.idle: dict[Connection, None] = {}
+
+    def send(self, exchange: Exchange) -> None:
+        if self._closed:
+            return
+        exchange.timer = self._loop.call_later(self._timeout, self._expire, exchange)
+        while self.idle:
+            # The one used last is the least likely to be timing out at the server.
+            connection, _ = self.idle.popitem()
+            if connection.is_open():
+                connection.send(exchange)
+                return
+        task = exchange.underway = self._loop.create_task(self._connect(exchange))
+        self._connecting.add(task)
+        task.add_done_callback(self._connected)
+
+    async def close(self) -> None:
+        self._closed = True
+        for task in self._connecting:
+            task.cancel()
+        for connection in list(self.open):
+            connection.cancel()
+        await asyncio.gather(*self._connecting, asyncio.sleep(0), return_exceptions=True)
+
+    async def _connect(self, exchange: Exchange) -> None:
+        try:
+            _, connection = await self._loop.create_connection(lambda: Connection(self), **self._address)
+        except OSError as error:
+            exchange.finish(perf_counter(), error)
+            return
+        if connection.is_open():
+            connection.send(exchange)
+        else:
+            exchange.finish(perf_counter(), ConnectionResetError())
+
+    def _connected(self, task: asyncio.Task[None]) -> None:
+        self._connecting.discard(task)
+        if not task.cancelled():
+            task.result()
+
+    def _expire(self, exchange: Exchange) -> None:
+        if exchange.underway and not self._closed:
+            exchange.underway.cancel()
+            exchange.finish(perf_counter(), TimeoutError())

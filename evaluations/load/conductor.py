@@ -1,0 +1,101 @@
+"""Takes the arms through rounds of load in one shared window of time, in step with any other workers."""
+
+import asyncio
+import gc
+import sys
+import time
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from evaluations.core.errors import InputError
+from evaluations.core.samples import Chunk
+from evaluations.core.spec import LoadSpec
+from evaluations.core.workload import Workload
+from evaluations.engines.client import ArmClient
+from evaluations.engines.control import Control
+from evaluations.load.lane import Arm
+from evaluations.load.schedule import Stream
+from evaluations.load.sender import ClosedLoop, Scheduled
+
+Keep = Callable[[list[Chunk]], None]
+"""Stores a round's samples. It is called outside the event loop, while nothing is being timed."""
+
+
+class Peers:
+    """The workers that share a job. This one is alone."""
+
+    shard = 0
+
+    def meet(self, names: set[str]) -> tuple[float, set[str]]:
+        """Wait for the others. Give a moment just ahead on the `perf_counter` clock, and the names that any brought."""
+        # Long enough for the loop to notice connections that were closed while it stood still.
+        return time.perf_counter() + 0.01, names
+
+
+class Conductor:
+    def __init__(
+        self,
+        clients: Sequence[ArmClient],
+        workload: Workload,
+        control: Control,
+        peers: Peers,
+        run: Callable[[Coroutine[Any, Any, Any]], Any],
+    ) -> None:
+        self.arms = [Arm(client) for client in clients]
+        self.peers = peers
+        self._workload, self._control, self._run = workload, control, run
+        self._began = time.monotonic()
+
+    def warm_up(self, stream: Stream, load: LoadSpec) -> None:
+        if len(stream):
+            self.send_round(stream, load, 0)
+        for arm in self.arms:
+            # An arm is stopped only on failures that the report can show.
+            arm.streak, arm.stopped = 0, False
+
+    def send_round(self, stream: Stream, load: LoadSpec, number: int) -> list[Chunk]:
+        """Give every arm that is not stopped this stream, starting one place further along than in the last round."""
+        first = number % len(self.arms)
+        order = self.arms[first:] + self.arms[:first]
+        chunks: list[Chunk] = []
+        turn = 0
+        for group in [[arm] for arm in order] if load.interleave == "blocks" else [order]:
+            kind = ClosedLoop if load.mode == "concurrency" else Scheduled
+            block = kind(group, stream, load, self._workload, self._control, self.peers.shard)
+            start, stopped = self.peers.meet({arm.client.name for arm in self.arms if arm.stopped})
+            for arm in self.arms:
+                arm.stopped = arm.client.name in stopped
+            if all(arm.stopped for arm in group):
+                self._control.done += len(stream) // load.workers
+                continue
+            chunks += self._run(self._in_time(block.send(number, turn, start), load))
+            turn += 1
+        return chunks
+
+    async def _in_time(self, work: Coroutine[Any, Any, list[Chunk]], load: LoadSpec) -> list[Chunk]:
+        """A schedule was held to max_minutes when it was planned; a closed loop can only be held to it here."""
+        left = load.max_minutes * 60 - (time.monotonic() - self._began)
+        try:
+            return await asyncio.wait_for(work, left if load.mode == "concurrency" else None)
+        except TimeoutError:
+            raise InputError(
+                f"The closed loop was still running after max_minutes: {load.max_minutes:g}. "
+                "Lower load.requests or raise load.max_minutes."
+            ) from None
+
+
+@contextmanager
+def conducting(clients: Sequence[ArmClient], workload: Workload, control: Control, peers: Peers) -> Iterator[Conductor]:
+    # A full collection of a web application's heap would pause the sender for longer than most searches take,
+    # and by default the heartbeat thread may keep the interpreter for 5 ms.
+    switch_interval = sys.getswitchinterval()
+    gc.collect()
+    gc.freeze()
+    sys.setswitchinterval(0.0002)
+    try:
+        with control.loop(clients) as run:
+            yield Conductor(clients, workload, control, peers, run)
+    finally:
+        sys.setswitchinterval(switch_interval)
+        gc.unfreeze()

@@ -1,0 +1,37 @@
+"""What a run would send, under this installation's cap."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.conf import settings
+
+from evaluations.core.judged import Query
+from evaluations.core.spec import ExperimentSpec
+from evaluations.core.traffic import Traffic
+from evaluations.core.workload import build_workload
+from evaluations.load.plan import Plans, plan_run
+from evaluations.models import Experiment, Job
+from evaluations.services.judged_sets import read_queries
+
+
+def capped(spec: ExperimentSpec) -> ExperimentSpec:
+    caps = [cap for cap in (spec.load.max_rate, settings.MAX_RATE) if cap]
+    return spec.model_copy(update={"load": spec.load.model_copy(update={"max_rate": min(caps, default=None)})})
+
+
+def plans_for(spec: ExperimentSpec, queries: Sequence[Query], log: Traffic | None) -> Plans | None:
+    return plan_run(build_workload(queries, log).traffic, capped(spec), spec.live_arms) if spec.sends_load else None
+
+
+def plans_of(experiment: Experiment, spec: ExperimentSpec) -> Plans | None:
+    log = experiment.traffic_log.read() if experiment.traffic_log and spec.sends_load else None
+    return plans_for(spec, list(read_queries(experiment.judged_set).values()), log)
+
+
+def job_size(plans: Plans, kind: Job.Kind) -> dict[str, Any]:
+    """One worker's share of a job, as the fields of its row."""
+    parts = [plans.latency] if kind == Job.Kind.LATENCY else plans.sweep
+    return {
+        "total": sum(part.requests for part in parts) // plans.latency.load.workers,
+        "planned_seconds": sum(part.seconds or 0 for part in parts) or None,
+    }
