@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from evaluations.demo.cross_encoder import CrossEncoder
 from evaluations.demo.rerank import Reranker
 from evaluations.demo.search import KeywordIndex, Match
 from evaluations.formats.documents import Document
@@ -18,12 +19,14 @@ class Hit(NamedTuple):
 
 
 class Ranker:
-    """Not for two threads at once."""
+    """Each stage is for one thread at a time."""
 
-    def __init__(self, documents: Sequence[Document]) -> None:
-        self._reranker = Reranker(documents)
-        self.retrieve = lru_cache(MEMOISED_RANKINGS)(KeywordIndex(documents).candidates)
-        self.rerank = lru_cache(MEMOISED_RANKINGS)(self._rerank)
+    def __init__(self, documents: Sequence[Document], model: str | None = None) -> None:
+        self._reranker = CrossEncoder(documents, model) if model else Reranker(documents)
+        # With a model the time is real, so no work may be skipped.
+        memoised = lru_cache(0 if model else MEMOISED_RANKINGS)
+        self.retrieve = memoised(KeywordIndex(documents).candidates)
+        self.rerank = memoised(self._rerank)
 
     def _rerank(self, query: str, rows: tuple[int, ...]) -> list[Hit]:
         return sorted(map(Hit, rows, self._reranker.scores(query, rows)), key=lambda hit: -hit.score)

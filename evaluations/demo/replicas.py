@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from itertools import repeat
 from time import perf_counter
 from typing import NamedTuple
 
@@ -37,9 +38,9 @@ def paces() -> Iterator[Pace]:
 class Pool:
     """One first-come, first-served queue in front of identical replicas."""
 
-    def __init__(self, replicas: int) -> None:
+    def __init__(self, replicas: int, simulated: bool = True) -> None:
         self.replicas = asyncio.Semaphore(replicas)
-        self.paces = paces()
+        self.paces = paces() if simulated else repeat(Pace(0, 0))
 
 
 @dataclass

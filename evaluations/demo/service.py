@@ -1,4 +1,4 @@
-"""A sample search service to measure: real rankings and real queues, with simulated service times."""
+"""A sample search service to measure: real rankings and real queues, with simulated service times or a real model."""
 
 import asyncio
 import gc
@@ -23,17 +23,20 @@ MAX_POOLS = 64
 
 
 class SearchService:
-    def __init__(self, documents: Sequence[Document]) -> None:
+    def __init__(self, documents: Sequence[Document], model: str | None = None) -> None:
         self._documents = documents
-        self._ranker = Ranker(documents)
+        self._ranker = Ranker(documents, model)
         # Off the event loop so that timers stay on time; one thread because the ranker's connections are not shared.
         self._thread = ThreadPoolExecutor(max_workers=1)
+        # There is one copy of a model, so every arm waits in its one queue, and the first stage does not.
+        self._model_pool = Pool(1, simulated=False) if model else None
+        self._rerank_thread = ThreadPoolExecutor(max_workers=1) if model else self._thread
         self._pools: dict[tuple[str, int], Pool] = {}
 
     async def search(self, request: web.Request) -> web.Response:
         try:
             asked = read_parameters(request.query)
-            pool = self._pool(asked)
+            pool = self._model_pool or self._pool(asked)
         except InputError as error:
             return web.json_response({"error": str(error)}, status=400)
         hits, pairs, timings = await self._rank(asked, pool)
@@ -63,7 +66,7 @@ class SearchService:
             joined = perf_counter()
             async with pool.replicas, lasting(len(rows) * pace.ms_per_pair) as reranking:
                 timings["queue"] = (perf_counter() - joined) * 1000
-                reranked = await compute(self._thread, self._ranker.rerank, asked.q, rows)
+                reranked = await compute(self._rerank_thread, self._ranker.rerank, asked.q, rows)
             timings["rerank"] = reranking.ms
         return merge(reranked, candidates, asked.min_score)[: asked.size], len(rows), timings
 
@@ -72,13 +75,13 @@ class SearchService:
         return {"id": document.id, "title": document.title, "score": round(hit.score, 6)}
 
 
-def serve(corpus: Path, port: int) -> None:
+def serve(corpus: Path, port: int, model: str | None = None) -> None:
     """Serve a BEIR corpus until SIGTERM or SIGINT, printing the base URL once ready. Port 0 picks a free one."""
     if not 0 <= port <= 65535:
         raise InputError(f"The port must be from 0 to 65535, not {port}.")
     documents = list(read_documents(corpus))
     app = web.Application()
-    app.router.add_get("/search", SearchService(documents).search)
+    app.router.add_get("/search", SearchService(documents, model).search)
     # A full collection over the corpus would show up as latency.
     gc.freeze()
     uvloop.run(_listen(app, port))
