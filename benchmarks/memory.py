@@ -1,4 +1,4 @@
-"""Memory and CPU of a run of five arms at 84,000 requests each, and at ten times that. Exits 1 if a target is missed."""
+"""Memory and CPU of five arms at 84,000 requests each, and at ten times that. Exits 1 if a target is missed."""
 
 import json
 import os

@@ -1,6 +1,6 @@
 """A real cross-encoder on a BEIR folder: its time per query in bulk, as a notebook measures it, and as served.
 
-python -m benchmarks.reranker DIR. It needs the reranker extra, and takes about a quarter of an hour on Cranfield.
+python -m benchmarks.reranker DIR. It needs the reranker extra, and takes about half an hour on two cores.
 """
 
 import argparse
@@ -14,20 +14,18 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.rig import SENDER_CORE, SERVER_CORE, pinned
 from evaluations.demo.cross_encoder import DEFAULT_MODEL, CrossEncoder
 from evaluations.demo.search import KeywordIndex
 from evaluations.formats.documents import read_documents
 from evaluations.formats.judged import read_judged
 
 DEPTHS = {"first stage": 0, "rerank 10": 10, "rerank 50": 50}
-BULK_QUERIES = 40
+BULK_QUERIES = 25
 UTILISATION = 0.6
 
 
 def bulk_ms(folder: Path) -> dict[int, float]:
-    """All the pairs of many queries in one call, on the core that will serve them."""
-    os.sched_setaffinity(0, {SERVER_CORE})
+    """All the pairs of many queries in one call."""
     documents = list(read_documents(folder / "corpus.jsonl"))
     model, index = CrossEncoder(documents, DEFAULT_MODEL), KeywordIndex(documents)
     queries = [query.text for query in read_judged(folder).queries[:BULK_QUERIES]]
@@ -43,7 +41,7 @@ def bulk_ms(folder: Path) -> dict[int, float]:
 
 def served(folder: Path, rate: float, requests: int) -> dict:
     product = [sys.executable, "-m", "jointdash"]
-    serve = pinned(SERVER_CORE, *product, "sample_service", folder / "corpus.jsonl", "--model")
+    serve = [*product, "sample_service", folder / "corpus.jsonl", "--model"]
     with tempfile.TemporaryDirectory() as home:
         env = os.environ | {"JOINTDASH_HOME": home, "DATABASE_URL": "", "REDIS_URL": ""}
         with subprocess.Popen(serve, env=env, stdout=subprocess.PIPE, text=True) as service:
@@ -52,7 +50,7 @@ def served(folder: Path, rate: float, requests: int) -> dict:
                 experiment = {
                     "name": "cross-encoder",
                     "judged_set": {"labels": str(folder)},
-                    "load": {"rate": rate, "requests": requests, "warmup": 3, "timeout_ms": 30_000},
+                    "load": {"rate": rate, "requests": requests, "warmup": 3, "timeout_ms": 30_000, "max_minutes": 240},
                     "arms": [
                         {
                             "name": name,
@@ -64,7 +62,7 @@ def served(folder: Path, rate: float, requests: int) -> dict:
                 }
                 path = Path(home, "experiment.yaml")
                 path.write_text(yaml.safe_dump(experiment))
-                run = pinned(SENDER_CORE, *product, "run", path, "--json")
+                run = [*product, "run", path, "--json"]
                 return json.loads(subprocess.run(run, env=env, stdout=subprocess.PIPE, check=True).stdout)
             finally:
                 service.terminate()
@@ -73,7 +71,7 @@ def served(folder: Path, rate: float, requests: int) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--requests", type=int, default=300, help="timed requests for each arm")
+    parser.add_argument("--requests", type=int, default=150, help="timed requests for each arm")
     options = parser.parse_args()
     folder = options.folder.resolve()
     bulk = bulk_ms(folder)

@@ -2,7 +2,7 @@ from django.contrib.auth import views as auth
 from django.urls import path
 
 from evaluations.api.runs import RunReport
-from evaluations.views import account, experiments, projects, queries, report, runs
+from evaluations.views import account, experiments, latency, projects, queries, report, runs
 
 urlpatterns = [
     path("", projects.home, name="home"),
@@ -17,7 +17,7 @@ urlpatterns = [
     path("runs/<int:run_id>/classes/", report.classes, name="run-classes"),
     path("runs/<int:run_id>/queries/", queries.query_list, name="run-queries"),
     path("runs/<int:run_id>/queries/<int:number>/", queries.query_detail, name="run-query"),
-    path("runs/<int:run_id>/latency/", report.latency, name="run-latency"),
+    path("runs/<int:run_id>/latency/", latency.latency, name="run-latency"),
     path("runs/<int:run_id>/method/", report.method, name="run-method"),
     path("runs/<int:run_id>/progress/", runs.progress, name="run-progress"),
     path("runs/<int:run_id>/cancel/", runs.cancel, name="cancel-run"),

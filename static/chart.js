@@ -8,7 +8,13 @@ function drawChart() {
   };
   const figure = JSON.parse(document.getElementById("figure").textContent, colour);
   figure.layout.font.family = style.fontFamily;
-  Plotly.react("chart", figure.data, figure.layout, { displayModeBar: false, responsive: true });
+  const chart = document.getElementById("chart");
+  if (figure.layout.showlegend) {
+    // A legend takes its room from the plot, so the chart grows by the rows that it needs.
+    const perRow = Math.max(1, Math.floor(chart.clientWidth / 260));
+    chart.style.height = `${22 + 1.4 * Math.ceil(figure.data.length / perRow)}rem`;
+  }
+  Plotly.react(chart, figure.data, figure.layout, { displayModeBar: false, responsive: true });
 }
 
 drawChart();

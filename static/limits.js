@@ -4,5 +4,8 @@ for (const control of document.querySelectorAll("#limits .control")) {
   const box = control.querySelector("[name]");
   const slider = control.querySelector("[type=range]");
   slider.addEventListener("input", () => (box.value = slider.value));
-  box.addEventListener("input", () => (slider.value = box.value || slider.max));
+  box.addEventListener("input", () => {
+    const typed = box.value ? Number(box.value.replace(/[$,]|ms/g, "")) : slider.max;
+    if (!Number.isNaN(typed)) slider.value = typed;
+  });
 }

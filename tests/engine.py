@@ -97,3 +97,20 @@ class Engine:
         response = await handler(request)
         seen.answered = time.perf_counter()
         return response
+
+
+async def endless(request):
+    response = web.StreamResponse()
+    await response.prepare(request)
+    for _ in range(1000):
+        await response.write(b" " * 2**20)
+    return response
+
+
+async def dripping(request):
+    response = web.StreamResponse()
+    await response.prepare(request)
+    for _ in range(200):
+        await response.write(b" ")
+        await asyncio.sleep(0.05)
+    return response

@@ -39,11 +39,14 @@ class Product:
             redis.Redis.from_url(REDIS).delete("default", "load")
         return self
 
-    def __exit__(self, *_):
+    def stop_all(self):
         for process in self._started:
             process.terminate()
         for process in self._started:
             process.wait(30)
+
+    def __exit__(self, *_):
+        self.stop_all()
         if POSTGRES:
             self._postgres(f"DROP DATABASE {self._database} WITH (FORCE)")
 
@@ -67,6 +70,18 @@ class Product:
         done = self("shell", "--verbosity=0", "--command", code)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
+
+    def queue(self, path, project="default", start=True):
+        """Store an experiment and, unless told not to, queue a run for the shared workers. Gives its number."""
+        return int(
+            self.python(
+                "from pathlib import Path; from evaluations.formats.experiment import read_experiment;"
+                "from evaluations.services.save_experiment import save_experiment;"
+                "from evaluations.services.start_run import start_run;"
+                f"saved = save_experiment({project!r}, read_experiment(Path({str(path)!r})));"
+                f"print((start_run(saved) if {start} else saved).pk)"
+            )
+        )
 
     def start(self, *arguments, **env):
         """`process.out` and `process.err` are the files that it writes to."""

@@ -1,13 +1,15 @@
 """Quality against p95, with the allowed region shaded."""
 
-from html import escape
 from typing import Any
 
+from evaluations.charts import style
 from evaluations.core.columns import column
+from evaluations.core.latency import AMONG_FAILURES
 from evaluations.core.report import ArmRow, Report
 
-COLOURS = 8
-LONGEST_LABEL = 22
+MOST_LABELLED = 6
+SHORT_NAME = 14
+"""With more arms or longer names than these, labels would cover each other, so a legend takes over."""
 SIDES = {
     "top center": (0, 1),
     "bottom center": (0, -1),
@@ -18,63 +20,44 @@ SIDES = {
 }
 
 
-def colour_index(place: int) -> int:
-    """An arm keeps its colour on every page."""
-    return place % COLOURS
+def is_plotted(row: ArmRow) -> bool:
+    """A p95 that is only the time-out would squeeze every working arm against the axis."""
+    return not (
+        row.objective is None or row.p95_ms is None or row.stopped or row.doubts.get("p95_ms") == AMONG_FAILURES
+    )
 
 
-def _plain(text: str) -> str:
-    """Plotly reads a subset of HTML in every label, and TeX between dollar signs."""
-    return escape(text, quote=False).replace("$", "&#36;")
-
-
-def quality_latency(report: Report) -> dict[str, Any] | None:
-    """Colours are CSS variables, which the page resolves for its light or dark scheme."""
+def quality_latency(report: Report) -> style.Figure | None:
     points = [
-        (place, row, row.p95_ms, row.objective.mean)
+        (place, row, row.p95_ms or 0, row.value(report.objective) or 0)
         for place, row in enumerate(report.arms)
-        if row.objective and row.p95_ms is not None and not row.stopped
+        if is_plotted(row)
     ]
     if not points:
         return None
-    slo = limit.max if (limit := report.limits.get("p95_ms")) else None
     slowest = max((row.p95_interval_ms or (0, p95))[1] for _, row, p95, _ in points)
     # A far-off SLO would squeeze every arm into one corner.
-    width = 1.12 * max(slowest, slo if slo and slo < 4 * slowest else 0)
+    width = 1.12 * max(slowest, report.slo_ms if report.slo_ms and report.slo_ms < 4 * slowest else 0)
     low, high = min(point[3] for point in points), max(point[3] for point in points)
-    margin = max(0.02, (high - low) * 0.25)
+    margin = min(max(0.02, (high - low) * 0.25), 0.08)
     height = high - low + 2 * margin
 
+    labelled = len(points) <= MOST_LABELLED and all(len(row.name) <= SHORT_NAME for _, row, _, _ in points)
     taken = [(p95 / width, score / height) for _, _, p95, score in points]
     traces = []
     for place, row, p95, score in points:
-        side = _free_side(p95 / width, score / height, taken)
-        traces.append(_trace(report, row, p95, score, f"var(--arm-{colour_index(place)})") | {"textposition": side})
+        name = style.label(row.name) if labelled else ""
+        text = f"<b>{name} wins</b>" if row.name == report.winner else name
+        side = _free_side(p95 / width, score / height, taken) if text else "top center"
+        traces.append(_trace(report, place, p95, score) | {"text": [text], "textposition": side})
 
-    axis = {
-        "gridcolor": "var(--line-soft)",
-        "zeroline": False,
-        "fixedrange": True,
-        "automargin": True,
-        "ticklabelstandoff": 6,
-    }
-    layout = {
-        "xaxis": axis | {"title": {"text": "p95 latency (ms)", "standoff": 10}, "range": [0, width]},
-        "yaxis": axis
-        | {
-            "title": {"text": column(report.objective).label, "standoff": 12},
-            "range": [low - margin, high + margin],
-            "tickformat": ".2f" if height > 0.1 else ".3f",
-        },
-        "margin": {"l": 8, "r": 8, "t": 24, "b": 8},
-        "showlegend": False,
-        "hovermode": "closest",
-        "hoverlabel": {"bgcolor": "var(--surface)", "font": {"color": "var(--text)"}, "align": "left"},
-        "font": {"color": "var(--muted)", "size": 13},
-        "paper_bgcolor": "var(--surface)",
-        "plot_bgcolor": "var(--surface)",
-        **({} if slo is None else _allowed_region(slo, width)),
-    }
+    decimals = ".2f" if height > 0.1 else ".3f"
+    layout = style.layout(
+        style.axis("p95 latency (ms)", range=[0, width]),
+        style.axis(column(report.objective).label, range=[low - margin, high + margin], tickformat=decimals),
+        legend=not labelled,
+        **({} if report.slo_ms is None else _allowed_region(report.slo_ms, width)),
+    )
     return {"data": traces, "layout": layout}
 
 
@@ -91,25 +74,25 @@ def _free_side(x: float, y: float, taken: list[tuple[float, float]]) -> str:
     return side
 
 
-def _trace(report: Report, row: ArmRow, p95: float, score: float, colour: str) -> dict[str, Any]:
+def _trace(report: Report, place: int, p95: float, score: float) -> dict[str, Any]:
+    row, colour = report.arms[place], style.colour(place)
     wins = row.name == report.winner
-    label = _plain(row.name if len(row.name) <= LONGEST_LABEL else row.name[: LONGEST_LABEL - 1] + "…")
     columns = [column(name) for name in (report.objective, "p95_ms", "usd_per_1k")]
     facts = [f"{each.label}: {each.show(row.value(each.name))}" for each in columns] + row.reasons
     trace = {
         "type": "scatter",
         "mode": "markers+text",
+        "name": style.label(row.name),
         "x": [p95],
         "y": [score],
-        "text": [f"<b>{label} wins</b>" if wins else label],
         "textfont": {"color": "var(--text)", "size": 14},
-        "hovertext": ["<br>".join([f"<b>{_plain(row.name)}</b>", *map(_plain, facts)])],
+        "hovertext": ["<br>".join([f"<b>{style.plain(row.name)}</b>", *map(style.plain, facts)])],
         "hoverinfo": "text",
         "cliponaxis": False,
         "marker": {
             "color": colour,
             "size": 20 if wins else 13,
-            "symbol": "star" if wins else "circle" if row.eligible else "circle-open",
+            "symbol": "star" if wins else style.symbol(place) + ("" if row.eligible else "-open"),
             "line": {"width": 0 if row.eligible else 2.5, "color": colour},
         },
     }
@@ -122,15 +105,10 @@ def _trace(report: Report, row: ArmRow, p95: float, score: float, colour: str) -
 def _allowed_region(slo: float, width: float) -> dict[str, Any]:
     edge = min(slo, width)
     full_height = {"xref": "x", "yref": "paper", "y0": 0, "y1": 1, "x1": edge}
-    shapes = [
-        full_height | {"type": "rect", "layer": "below", "x0": 0, "fillcolor": "var(--allowed)", "line": {"width": 0}}
-    ]
-    if slo <= width:
-        shapes.append(
-            full_height | {"type": "line", "x0": edge, "line": {"color": "var(--muted)", "dash": "dash", "width": 1}}
-        )
+    shaded = {"type": "rect", "layer": "below", "x0": 0, "fillcolor": "var(--allowed)", "line": {"width": 0}}
+    shapes = [full_height | shaded] + ([full_height | style.DASHED | {"x0": edge}] if slo <= width else [])
     label = {
-        "text": f"SLO {column('p95_ms').show_limit(slo)}" + (" →" if slo > width else ""),
+        "text": style.slo_label(slo) + (" →" if slo > width else ""),
         "x": edge,
         "y": 1,
         "yref": "paper",

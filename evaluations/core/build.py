@@ -13,7 +13,7 @@ from evaluations.core.decision import decide
 from evaluations.core.facts import RunFacts
 from evaluations.core.latency import ArmSamples
 from evaluations.core.load_notices import load_notices, mean_rate, why_provisional
-from evaluations.core.notices import notices
+from evaluations.core.notices import ids_do_not_match, notices
 from evaluations.core.paired import compare, holm, summarise
 from evaluations.core.report import ArmRow, Capacity, Failure, Method, Report
 from evaluations.core.samples import joined
@@ -27,6 +27,7 @@ def build_report(facts: RunFacts) -> Report:
     method = _method(facts)
     rows = [_row(facts, arm, first_turns_only=method.shared_cache_saving is not None) for arm in spec.arms]
     _compare_arms(facts, rows)
+    method.provisional = why_provisional(facts, method, rows)
     every_arm_failed = all(row.stopped or row.value("error_rate") == 1 for row in rows)
     report = Report(
         run=facts.run,
@@ -56,6 +57,7 @@ def _row(facts: RunFacts, arm: ArmSpec, first_turns_only: bool) -> ArmRow:
         failures=_failures(facts, arm.name),
         metrics={name: float(values[name].mean()) if values else None for name in facts.spec.measures},
         classes=class_rows(facts, arm.name, samples),
+        ids_do_not_match=ids_do_not_match(facts, arm.name),
         under_load=quality_under_load(facts, arm.name),
         **(samples.figures() if samples else {}),
     )
@@ -124,5 +126,4 @@ def _method(facts: RunFacts) -> Method:
         method.load = spec.load
         method.repeated_share = 1 - len(np.unique(sent)) / len(sent)
         method.shared_cache_saving = shared_cache_saving(facts.samples, spec.load)
-        method.provisional = why_provisional(facts)
     return method

@@ -35,7 +35,7 @@ def class_rows(facts: RunFacts, arm: str, samples: ArmSamples | None) -> list[Cl
             times = latency_ms[of_request == code[name]]
             row.requests = len(times)
             row.p95_ms = percentile(times, 0.95) if len(times) else None
-            row.p95_interval_ms = percentile_interval(times, 0.95)
+            row.p95_interval_ms = percentile_interval(times, 0.95, samples.load.timeout_ms)
         rows.append(row)
     return rows
 

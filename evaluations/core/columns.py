@@ -52,6 +52,12 @@ class Column:
     def show(self, value: float | None) -> str:
         return UNKNOWN if value is None else self.write(value)
 
+    def show_beside(self, value: float, bound: float) -> str:
+        """A figure that misses its limit must not read as equal to it, so it gets the digits that it takes."""
+        if self.write(value) != self.write(bound):
+            return self.write(value)
+        return self.show_limit(round(value, 1 - math.floor(math.log10(abs(value - bound)))))
+
     def show_limit(self, bound: float) -> str:
         """As typed: a limit of 12.5 ms must not read as 12."""
         if self.write is dollars:

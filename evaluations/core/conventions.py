@@ -49,4 +49,14 @@ def describe_load(report: Report) -> str:
 
 def describe_run(report: Report) -> str:
     load = describe_load(report)
-    return f"Relevance: {describe_scoring(report)}" + (f" Latency: {load}" if load else "")
+    return f"Relevance: {describe_scoring(report)}" + (
+        f" Latency: {load} {describe_volume(report)}".rstrip() if load else ""
+    )
+
+
+def describe_volume(report: Report) -> str:
+    method = report.method
+    if not method.mean_rate:
+        return ""
+    busy = f", and {number(method.busy_hour_rate)} in the busy hour" if method.busy_hour_rate else ""
+    return f"Your monthly volume means {number(method.mean_rate)} a second on average{busy}."

@@ -18,7 +18,9 @@ def decide(report: Report, limits: Mapping[str, Limit]) -> Report:
     finished = report.status == "finished"
     rows = [_judged(limits, row, report.objective, finished) for row in report.arms]
     decided = report.model_copy(update={"limits": dict(limits), "arms": rows, "winner": None, "too_close": []})
-    if eligible := [row for row in rows if row.eligible]:
+    # Where nothing scores, the labels and the results do not meet, and there is nothing to choose by.
+    anything_scores = any(row.value(report.objective) and not row.ids_do_not_match for row in rows)
+    if anything_scores and (eligible := [row for row in rows if row.eligible]):
         winner = _best(eligible, report.objective)
         adjusted = holm(winner.p_values)
         decided.winner = winner.name

@@ -13,13 +13,24 @@ def apply_gate(report: Report) -> None:
         return
     arm, baseline = report.arm(rule.arm), report.arm(report.baseline)
     # A baseline that failed on some queries scores low, which would let a worse arm through.
-    incomplete = [row.name for row in (arm, baseline) if row.objective is None or row.quality_error_rate]
-    if incomplete or arm.objective is None or baseline.objective is None:
-        report.gate_reasons = [f"{name} has incomplete quality results" for name in dict.fromkeys(incomplete)]
+    flaws = [
+        f"{row.name} has incomplete quality results"
+        for row in (arm, baseline)
+        if row.objective is None or row.quality_error_rate
+    ]
+    flaws += [f"The ids of {row.name} do not match the labels" for row in (arm, baseline) if row.ids_do_not_match]
+    if flaws or arm.objective is None or baseline.objective is None:
+        report.gate_reasons = list(dict.fromkeys(flaws))
         return
     report.gate_reasons = list(arm.reasons)
-    drop = baseline.objective.mean - arm.objective.mean
+    shown, drop = column(report.objective), baseline.objective.mean - arm.objective.mean
+    allowed = f"where {rule.max_drop:g} is allowed"
     if drop > rule.max_drop + SAME:
-        label = column(report.objective).label
-        report.gate_reasons.append(f"{label} is {score(drop)} under the baseline, where {rule.max_drop:g} is allowed")
+        report.gate_reasons.append(
+            f"{shown.label} is {shown.show_beside(drop, rule.max_drop)} under the baseline, {allowed}"
+        )
+    elif arm.under_load and arm.under_load.worse and (drop := drop - arm.under_load.delta) > rule.max_drop + SAME:
+        report.gate_reasons.append(
+            f"Under load it serves worse results, about {score(drop)} under the baseline, {allowed}"
+        )
     report.gate = "fail" if report.gate_reasons else "pass"

@@ -50,7 +50,7 @@ class ArmSamples:
         figures = windows["all"].model_dump(exclude=set(PERCENTILES))
         for name, share in PERCENTILES.items():
             figures[name] = percentile(tested, share)
-            figures[name.replace("_ms", "_interval_ms")] = percentile_interval(tested, share)
+            figures[name.replace("_ms", "_interval_ms")] = percentile_interval(tested, share, self.load.timeout_ms)
         return figures | {
             "tested_requests": len(tested),
             "doubts": self.doubts(),

@@ -41,4 +41,11 @@ def standing(report: Report, row: ArmRow) -> str:
         return "Failing"
     if report.status != "finished":
         return ""
-    return "Wins" if row.name == report.winner else "Eligible" if row.eligible else "Out"
+    return "Wins" if row.name == report.winner and len(report.arms) > 1 else "Eligible" if row.eligible else "Out"
+
+
+def figure_in_cell(report: Report, row: ArmRow, name: str) -> str:
+    value, limit = row.value(name), report.limits.get(name)
+    if value is not None and limit and (bound := limit.broken_bound(value)) is not None:
+        return column(name).show_beside(value, bound)
+    return column(name).show(value)

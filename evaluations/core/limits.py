@@ -1,12 +1,13 @@
 """Limits on the report's columns, and the changes a reader may try on them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from evaluations.core.columns import column
+from evaluations.core.columns import PERCENTILES, Column, column
 from evaluations.core.errors import InputError
 
 
@@ -53,7 +54,7 @@ def changed_limits(limits: Mapping[str, Limit], changes: Iterable[tuple[str, str
             name = column(name).name
         except ValueError as error:
             raise InputError(f"Limit '{key}': {error}") from None
-        bounds.setdefault(name, {})[side or "max"] = _bound(key, text)
+        bounds.setdefault(name, {})[side or "max"] = _bound(column(name), text)
     changed = {}
     for name, given in bounds.items():
         low, high = given.get("min"), given.get("max")
@@ -66,13 +67,15 @@ def changed_limits(limits: Mapping[str, Limit], changes: Iterable[tuple[str, str
     return changed
 
 
-def _bound(key: str, text: str) -> float | None:
+def _bound(shown: Column, text: str) -> float | None:
     if text.strip().lower() in ("", "none"):
         return None
+    # As the page prints them: 1,000 ms or $1.50. Any other comma could be a decimal mark, and is refused.
+    bare = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text) if shown.name in PERCENTILES else text
     try:
-        value = float(text)
+        value = float(bare.strip().removeprefix("$").removesuffix("ms"))
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:
-        raise InputError(f"Limit '{key}': '{text}' is not a number of 0 or more. Write it like 500 or 1.5.")
+        raise InputError(f"The {shown.label} limit: '{text}' is not a number of 0 or more. Write it like 500 or 1.5.")
     return value

@@ -10,6 +10,7 @@ from evaluations.core.queueing import blocks_too_short, in_long_spells, served_r
 from evaluations.core.report import ArmRow, Method, Notice
 from evaluations.core.wording import counted, listed, queries
 
+FEWEST_FOR_A_VERDICT = 100
 ENOUGH_FOR_P95 = 1000
 ENOUGH_FOR_P99 = 5000
 SATURATED_BELOW = 0.95
@@ -19,19 +20,29 @@ def mean_rate(monthly_queries: int) -> float:
     return monthly_queries / (HOURS_A_MONTH * 3600)
 
 
-def why_provisional(facts: RunFacts) -> str | None:
+def why_provisional(facts: RunFacts, method: Method, rows: Sequence[ArmRow]) -> str | None:
     """Latency belongs to a load: say when the load that was sent does not stand for the real one."""
-    load, log, monthly = facts.spec.load, facts.log, facts.spec.traffic.monthly_queries
+    load, log = facts.spec.load, facts.log
+    timed = [row for row in rows if row.tested_requests and not row.stopped]
+    if not timed:
+        return None
+    if (fewest := min(row.tested_requests or 0 for row in timed)) < FEWEST_FOR_A_VERDICT:
+        return f"a p95 of only {counted(fewest, 'request')} says little"
     if log is None:
         return "the judged queries were sent in place of a traffic log"
-    if load.mode == "replay" and monthly and log.times is not None and not facts.spec.traffic.confirmed:
+    if not method.mean_rate or facts.spec.traffic.confirmed:
+        return None
+    accept = "traffic.confirmed: true accepts it as it is"
+    if load.mode == "replay" and log.times is not None:
         span = max(float(log.times[-1] - log.times[0]) + log.resolution, 1.0)
-        share = len(log.times) / span * load.scale / mean_rate(monthly)
-        if share < 0.5:
+        if (share := len(log.times) / span * load.scale / method.mean_rate) < 0.5:
             return (
                 f"the replay carries only {percent(share)} of the monthly volume, so the log looks like a sample "
-                f"(load.scale: {load.scale / share:.3g} would match it; traffic.confirmed: true accepts it as it is)"
+                f"(load.scale: {load.scale / share:.3g} would match it; {accept})"
             )
+    elif load.mode == "rate" and load.rate < 0.5 * method.mean_rate:
+        real = number(method.mean_rate)
+        return f"the load was {number(load.rate)} a second and the monthly volume means {real} ({accept})"
     return None
 
 

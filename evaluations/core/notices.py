@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evaluations.core.columns import percent
+from evaluations.core.columns import SERVING_COLUMNS, percent
 from evaluations.core.facts import RunFacts
+from evaluations.core.measures import parse_measure
 from evaluations.core.report import ArmRow, Notice
 from evaluations.core.samples import joined
 from evaluations.core.wording import counted, listed, queries
@@ -17,7 +18,8 @@ MOSTLY_UNJUDGED = 0.5
 def notices(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
     for row in rows:
         yield from _failures(facts, row)
-    yield from _coverage(rows)
+    yield from _settings(facts)
+    yield from _coverage(facts, rows)
     for row in rows:
         yield from _rankings(facts, row)
     yield from _judged_set(facts, rows[0])
@@ -41,13 +43,56 @@ def _failures(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
     yield Notice(code="failed_requests", message=f"{row.name} failed on {', and '.join(parts)}. {commonest}")
 
 
-def _coverage(rows: Sequence[ArmRow]) -> Iterator[Notice]:
-    judged = {row.name: share for row in rows if (share := row.metrics["judged@10"]) is not None}
-    if unmatched := [name for name, share in judged.items() if share < IDS_DO_NOT_MATCH]:
+def _settings(facts: RunFacts) -> Iterator[Notice]:
+    spec = facts.spec
+    objective = parse_measure(spec.objective)
+    if spec.live_arms and spec.depth < (objective.cutoff or 0):
+        message = f"depth is {spec.depth}, so {objective.label} sees fewer hits than it counts. Raise depth."
+        yield Notice(code="shallow_depth", message=message)
+    top_grade = max((max(grades.values()) for grades in facts.grades.values() if grades), default=0)
+    if top_grade < spec.relevant_from:
+        yield Notice(
+            code="nothing_relevant",
+            message=f"The highest grade is {top_grade:g} and relevant_from is {spec.relevant_from:g}, so no document "
+            "counts as relevant.",
+        )
+    for name, limit in spec.constraints.items():
+        if name not in SERVING_COLUMNS and limit.min is None and limit.max is not None:
+            yield Notice(
+                code="maximum_on_relevance",
+                message=f"The limit on {name} is a maximum, so it rules out the better arms. For a minimum, write "
+                f"{name}: {{min: {limit.max:g}}}.",
+            )
+
+
+def judged_share(facts: RunFacts, arm: str) -> float | None:
+    """judged@10 over the queries that have hits. No label could help the others."""
+    scored = facts.quality.get(arm)
+    if not scored or not scored.values:
+        return None
+    with_hits = scored.asked - len(scored.failures) - scored.empty
+    return float(scored.values["judged@10"].sum()) / with_hits if with_hits else None
+
+
+def ids_do_not_match(facts: RunFacts, arm: str) -> bool:
+    scored = facts.quality.get(arm)
+    if scored and scored.missing and not scored.asked:
+        return True
+    return (share := judged_share(facts, arm)) is not None and share < IDS_DO_NOT_MATCH
+
+
+def _coverage(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
+    judged = {row.name: share for row in rows if (share := judged_share(facts, row.name)) is not None}
+    if unmatched := [row.name for row in rows if row.ids_do_not_match]:
+        query, returned = facts.scored_queries[0].key, facts.quality[unmatched[0]].an_id
+        example = f"It has none of the labels' queries, such as '{query[:60]}'."
+        if returned:
+            example = (
+                f"It returned '{returned[:60]}', and the labels have ids like '{next(iter(facts.grades[query]))[:60]}'."
+            )
         yield Notice(
             code="ids_do_not_match",
-            message=f"Almost nothing in the top 10 of {listed(unmatched)} has a label, so the ids probably do not "
-            "match. Compare the query and document ids with those in the labels before you trust these scores.",
+            message=f"Almost nothing from {listed(unmatched)} has a label, so the ids probably do not match. {example}",
         )
     if thin := [
         f"{name} ({percent(share)})" for name, share in judged.items() if IDS_DO_NOT_MATCH <= share < MOSTLY_UNJUDGED
@@ -66,6 +111,12 @@ def _rankings(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
     if scored.missing:
         message = f"{row.name} has no ranking for {queries(scored.missing)} with labels. Each scores 0."
         yield Notice(code="missing_queries", message=message)
+    if scored.retried:
+        yield Notice(
+            code="retried_queries",
+            message=f"{row.name} answered {scored.retried:,} of {queries(scored.asked)} only at a second or third try. "
+            "Those count as answered, but its users would have seen an error.",
+        )
     if scored.empty:
         yield Notice(code="no_hits", message=f"{row.name} found nothing for {queries(scored.empty)}. Each scores 0.")
     if scored.repeated_ids:

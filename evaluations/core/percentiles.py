@@ -15,7 +15,9 @@ def percentile(samples: NDArray[np.floating], share: float) -> float:
     return round(float(np.quantile(samples, share, method="inverted_cdf")), 3)
 
 
-def percentile_interval(samples: NDArray[np.floating], share: float) -> tuple[float, float] | None:
+def percentile_interval(
+    samples: NDArray[np.floating], share: float, ceiling: float = math.inf
+) -> tuple[float, float] | None:
     """A 95% interval for a percentile of samples in send order, or None if there are too few.
 
     Slow requests come in clumps, so the samples are worth fewer independent ones. The Clopper-Pearson interval
@@ -33,7 +35,7 @@ def percentile_interval(samples: NDArray[np.floating], share: float) -> tuple[fl
         # The slowest clump may not have happened yet. A queue's tail is exponential, so continue the slope below it.
         value = percentile(samples, share)
         per_tenfold = value - percentile(samples, 1 - 10 * tail)
-        high = max(high, round(value + per_tenfold * math.log10(tail / least), 3))
+        high = max(high, min(round(value + per_tenfold * math.log10(tail / least), 3), ceiling))
     return low, high
 
 

@@ -21,6 +21,8 @@ class Answers:
     titles: dict[str, str] = field(default_factory=dict)
     """By document id."""
     stopped: bool = False
+    retried: int = 0
+    """Queries that were answered only at a second or third try."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class Scored:
     """Labelled queries that a ranking file leaves out."""
     empty: int
     """Labelled queries answered with no hits."""
+    retried: int = 0
+    an_id: str | None = None
+    """One of the ids returned, to show beside a label's."""
 
 
 def labelled(queries: Sequence[Query], grades: Grades) -> list[Query]:
@@ -73,4 +78,6 @@ def score_answers(answers: Answers, queries: Sequence[Query], grades: Grades, sp
         repeated_ids=scores.repeated_ids,
         missing=0 if answers.stopped else len(keys) - asked,
         empty=sum(not ranking for ranking in answered),
+        retried=answers.retried,
+        an_id=next((ranking[0] for ranking in answered if ranking), None),
     )

@@ -156,6 +156,7 @@ class ArmRow(BaseModel):
     p_values: dict[str, float] = {}
     """Against each other arm, uncorrected, so that any limits can be decided without the per-query scores."""
     quality_error_rate: float | None = None
+    ids_do_not_match: bool = False
 
     requests: int | None = None
     tested_requests: int | None = None
@@ -240,6 +241,10 @@ class Report(BaseModel):
     method: Method
     warnings: list[Notice] = []
     arms: list[ArmRow]
+
+    @property
+    def slo_ms(self) -> float | None:
+        return self.limits["p95_ms"].max if "p95_ms" in self.limits else None
 
     def arm(self, name: str) -> ArmRow:
         return next(row for row in self.arms if row.name == name)

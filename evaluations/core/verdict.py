@@ -29,6 +29,8 @@ def write_verdict(report: Report) -> list[str]:
         return [UNFINISHED[report.status]]
     if all(row.objective is None for row in report.arms):
         return ["No verdict: relevance was not measured."]
+    if not report.winner and any(row.eligible for row in report.arms):
+        return [f"No verdict: no arm scores on {column(report.objective).label}. Check the labels and the ids."]
     lead = _with_winner(report, report.arm(report.winner)) if report.winner else _without_winner(report)
     return [*lead, *_misses(report), *_caveats(report)]
 
@@ -41,6 +43,13 @@ def describe_limit(name: str, limit: Limit) -> str:
     if limit.max is None:
         return f"{shown.label} ≥ {bounds[0]}"
     return {"p95_ms": bounds[0], "usd_per_1k": f"{bounds[0]} per 1k"}.get(name, f"{shown.label} ≤ {bounds[0]}")
+
+
+def describe_what_if(report: Report) -> str | None:
+    if report.limits == report.declared_limits:
+        return None
+    limits = [describe_limit(name, limit) for name, limit in report.limits.items()] or ["none"]
+    return f"What if: these are not the declared limits, but {listed(limits)}."
 
 
 def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
@@ -59,16 +68,23 @@ def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
     gain = winner.vs_baseline
     proven = gain is not None and gain.adjusted_p_value is not None and gain.adjusted_p_value < SIGNIFICANCE
     baseline_holds = gain is not None and not proven and report.arm(report.baseline).eligible
+    best_offline = "is provisionally best offline" if _is_provisional(report) else "is best offline"
+    if winner.under_load and winner.under_load.worse:
+        yield f"{winner.name} is best when idle, but served worse results under load."
+        yield f"Idle, it has {why}. Under load its nDCG@10 fell by {score(-winner.under_load.delta)}."
+        return
     if baseline_holds:
         yield f"No proven gain: {winner.name} cannot be told from the baseline, {report.baseline}."
         yield f"{winner.name} has {why}."
     elif winner.name == report.baseline:
-        yield f"The baseline, {winner.name}, is best offline: {why}."
+        yield f"The baseline, {winner.name}, {best_offline}: {why}."
     else:
-        yield f"{winner.name} is best offline: {why}."
+        yield f"{winner.name} {best_offline}: {why}."
     if gain and abs(gain.delta) > SAME:
         likely = f" (95% interval {change(gain.interval[0])} to {change(gain.interval[1])})" if gain.interval else ""
         yield f"That is {change(gain.delta)} against {'it' if baseline_holds else 'the baseline'}{likely}."
+        if report.arm(report.baseline).quality_error_rate:
+            yield "The baseline failed on some queries and scored 0 there, which flatters the change."
     yield from _rivals(report, winner, named_already=report.baseline if baseline_holds else None)
 
 
@@ -76,7 +92,8 @@ def _rivals(report: Report, winner: ArmRow, named_already: str | None) -> Iterat
     rivals = [report.arm(name) for name in report.too_close]
     best = winner.value(report.objective) or 0
     if equals := [row.name for row in rivals if best - (row.value(report.objective) or 0) < SAME]:
-        yield f"It ties with {_names(equals)}; a tie goes to the cheaper arm, then the faster."
+        has_tie_break = winner.usd_per_1k is not None or winner.p95_ms is not None
+        yield f"It ties with {_names(equals)}{'; a tie goes to the cheaper arm, then the faster' * has_tie_break}."
     if close := [row.name for row in rivals if row.name not in (*equals, named_already)]:
         yield f"On relevance it is too close to call against {_names(close)}."
     priced = [(row.usd_per_1k, row.name) for row in rivals if row.usd_per_1k is not None]
@@ -124,10 +141,17 @@ def _misses(report: Report) -> Iterator[str]:
             amounts = [*(each.removesuffix(" ms") for each in first), last]
             by = f" by {listed(amounts)}" if len(gaps) <= MOST_NAMED else ""
             yield f"{_names(list(gaps))} {'misses' if len(gaps) == 1 else 'miss'} {shown.its_limit}{by}."
-        if unknown := [row.name for row in missing if row.name not in gaps]:
-            yield f"{shown.label} is not known for {_names(unknown)}, and an unknown figure meets no limit."
+        if doubted := [row.name for row in missing if name in row.doubts]:
+            yield f"The {shown.label} of {_names(doubted)} cannot be trusted, so it meets no limit."
+        if unknown := [row.name for row in missing if row.value(name) is None]:
+            why = ", as this run sent no load" if name in PERCENTILES and not report.method.load else ""
+            yield f"{shown.label} is not known for {_names(unknown)}{why}, and an unknown figure meets no limit."
     if failing:
         yield f"{_names(failing)} failed too often to be chosen."
+
+
+def _is_provisional(report: Report) -> bool:
+    return bool(report.method.provisional) and any(name in PERCENTILES for name in report.limits)
 
 
 def _caveats(report: Report) -> Iterator[str]:
@@ -141,11 +165,9 @@ def _caveats(report: Report) -> Iterator[str]:
     for name in report.limits:
         if close := [row.name for row in contenders if name in row.close_calls]:
             yield f"Close call: in another run {_names(close)} could fall on either side of {column(name).its_limit}."
-    if report.winner and (loaded := report.arm(report.winner).under_load) and loaded.worse:
-        yield f"Careful: under load {report.winner} served worse results, {change(loaded.delta)} on nDCG@10."
-    if report.method.provisional and any(name in PERCENTILES for name in report.limits):
+    if _is_provisional(report):
         yield f"The latency verdict is provisional: {report.method.provisional}."
-    if any(notice.code == "ids_do_not_match" for notice in report.warnings):
+    if any(row.ids_do_not_match for row in report.arms):
         yield "Check the ids first: some results match almost no label."
 
 

@@ -15,7 +15,8 @@ DATA = Path(__file__).parent / "data"
 MIN_SCORE = 0.2
 SIMULATION = (
     "The rankings and the queues are real, and every figure was measured over HTTP. Each replica's service time is "
-    "simulated, and the traffic and prices are invented."
+    "simulated, and the traffic and prices are invented. "
+    "The load is a planned peak, far above the volume that pays the bill."
 )
 ARMS: list[tuple[str, str, dict[str, Any]]] = [
     ("A", "First stage only", {}),

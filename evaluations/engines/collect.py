@@ -28,7 +28,7 @@ def collect_answers(clients: Sequence[ArmClient], queries: Sequence[Query], cont
 async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control) -> Answers:
     answers, streak = Answers(), 0
     for place, query in enumerate(queries, start=1):
-        answer = await client.ask(query.text)
+        first = answer = await client.ask(query.text)
         for pause in RETRY_PAUSES if streak < RETRY_UNTIL_STREAK else ():
             if not answer.failure:
                 break
@@ -45,6 +45,7 @@ async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control
                 break
             continue
         streak = 0
+        answers.retried += answer is not first
         answers.rankings[query.key] = answer.ids
         answers.titles.update(answer.titles)
         if answer.pairs is not None:

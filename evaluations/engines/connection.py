@@ -13,6 +13,7 @@ from typing import Any, cast
 import httptools
 
 MAX_ANSWER_BYTES = 16 * 2**20
+MAX_JOINED_BYTES = 2**14
 
 
 class TooLarge(Exception):
@@ -100,9 +101,15 @@ class Connection(asyncio.Protocol):
 
     # The parser calls these.
 
+    def on_message_begin(self) -> None:
+        if self._whole:
+            raise NotHttp
+
     def on_header(self, name: bytes, value: bytes) -> None:
         headers, name = cast(Exchange, self._exchange).headers, name.lower()
-        headers[name] = headers[name] + b"," + value if name in headers else value
+        # Only Server-Timing is a list that we read, and joining any other without end would take quadratic time.
+        joins = name == b"server-timing" and 0 < len(headers.get(name, b"")) < MAX_JOINED_BYTES
+        headers[name] = headers[name] + b"," + value if joins else value
 
     def on_headers_complete(self) -> None:
         cast(Exchange, self._exchange).status = self._parser.get_status_code()

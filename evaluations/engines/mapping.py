@@ -1,5 +1,6 @@
 """Finds the hits and the per-request facts in an arm's JSON answer."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -100,7 +101,7 @@ class ResponseMapping:
     def read(self, body: bytes, with_titles: bool) -> tuple[list[str], dict[str, str], float | None, float | None]:
         """The ids in the order served, titles by id, the rerank pairs and the engine's own time."""
         try:
-            document = orjson.loads(body)
+            document = orjson.loads(body.removeprefix(codecs.BOM_UTF8))
         except orjson.JSONDecodeError:
             raise BadAnswer("the answer is not JSON") from None
         try:

@@ -86,6 +86,10 @@ def _faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
         yield ("jobs",), f"{'a gate needs' if spec.gate else 'ranking files need'} the quality job. Add 'quality'"
     if spec.sends_load and spec.load.mode == "replay" and not spec.traffic.log:
         yield ("load", "mode"), "a replay needs a traffic log. Name one under traffic.log, or use mode: rate"
+    given = spec.load.model_fields_set
+    for key, mode in (("concurrency", "concurrency"), ("window", "replay"), ("scale", "replay")):
+        if key in given and "mode" not in given:
+            yield ("load", key), f"this counts only in another mode than the default, rate. Add 'mode: {mode}'"
     if spec.capacity and not spec.constraints.keys() & PERCENTILES.keys():
         yield ("capacity",), "a sweep needs a latency limit to hold. Add one, as in constraints: {p95_ms: 500}"
     if (errors := spec.constraints.get("error_rate")) and any(bound > 1 for bound in errors.bounds):

@@ -11,7 +11,7 @@ from evaluations.core.limits import Limit
 from evaluations.core.report import Report
 
 ALWAYS_OFFERED = ("p95_ms", "usd_per_1k")
-TITLES = {"p95_ms": "Latency SLO, p95", "usd_per_1k": "Budget per 1k queries"}
+TITLES = {"p95_ms": "Latency SLO, p95", "usd_per_1k": "Budget per 1k queries", "error_rate": "Errors (0.01 is 1%)"}
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def limit_controls(report: Report) -> Iterator[Control]:
             value=_typed(current.get(key)),
             declared=column(name).show_limit(declared[key]) if key in declared else "no limit",
             prefix="$" if name == "usd_per_1k" else "",
-            unit="ms" if name in PERCENTILES else "of 1" if name == "error_rate" else "",
+            unit="ms" if name in PERCENTILES else "",
             slider_max=_typed(min(math.ceil(reach / step) * step, 1 if is_share else math.inf)),
             slider_step=_typed(step),
         )

@@ -10,8 +10,10 @@ from rich.text import Text
 
 from evaluations.core.columns import UNKNOWN, change, column, percent
 from evaluations.core.conventions import describe_run
-from evaluations.core.layout import standing, table_columns
+from evaluations.core.headroom import describe_capacity
+from evaluations.core.layout import figure_in_cell, standing, table_columns
 from evaluations.core.report import Report
+from evaluations.core.verdict import describe_what_if
 from evaluations.management.base import Exit, printable
 
 MOST_CLASSES = 12
@@ -47,12 +49,17 @@ def _parts(report: Report) -> Iterator[Text | Table]:
         yield _text(f"{report.experiment}, run {report.run}: {report.status}", "dim")
     if report.description:
         yield _text(report.description, "dim")
+    if what_if := describe_what_if(report):
+        yield _text(what_if, "yellow")
     yield _text(f"\n{report.verdict}", "bold")
     if report.verdict_notes:
         yield _text(" ".join(report.verdict_notes))
     yield _arms(report)
     if len(report.arms[0].classes) > 1 and any(row.objective for row in report.arms):
         yield _classes(report)
+    for row in report.arms:
+        if capacity := describe_capacity(report, row):
+            yield _text(f"Capacity of {row.name}: {capacity}")
     if report.gate_rule and report.status == "finished":
         outcome = {"pass": "passed", "fail": "failed", None: "could not be decided"}[report.gate]
         yield _text(". ".join([f"The gate on {report.gate_rule.arm} {outcome}", *report.gate_reasons]) + ".", "bold")
@@ -78,7 +85,7 @@ def _arms(report: Report) -> Table:
         cells = []
         for head in heads:
             name = head.column.name
-            cells.append(_text(head.column.show(row.value(name)), "red" if name in row.missed else ""))
+            cells.append(_text(figure_in_cell(report, row, name), "red" if name in row.missed else ""))
             if head.role == "objective":
                 other = "baseline" if row.name == report.baseline else UNKNOWN
                 cells.append(_text(change(row.vs_baseline.delta) if row.vs_baseline else other))

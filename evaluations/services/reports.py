@@ -1,7 +1,7 @@
 """Read a run's facts and its report."""
 
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import orjson
 from django.db.models import QuerySet
@@ -69,9 +69,11 @@ def query_scores_of(run: Run) -> QueryScores:
     return stored.read_scores() if stored else QueryScores.of(frozen_facts(run))
 
 
-def with_verdicts(runs: QuerySet[Run]) -> list[tuple[Run, str]]:
-    """For lists, which need only the headline of each report."""
+def with_verdicts(runs: QuerySet[Run]) -> list[tuple[Run, dict[str, Any]]]:
+    """For lists, which need only the top of each report."""
     listed = list(runs.defer("frozen_judged_set", "frozen_spec").select_related("started_by"))
-    stored = StoredReport.objects.filter(run__in=listed).order_by("-id").values_list("run", "document")
-    verdicts = {run: orjson.loads(document)["verdict"] for run, document in stored}
-    return [(run, verdicts.get(run.pk) or UNFINISHED[run.status]) for run in listed]
+    stored = dict(StoredReport.objects.filter(run__in=listed).order_by("-id").values_list("run", "document"))
+    return [
+        (run, orjson.loads(stored[run.pk]) if run.pk in stored else {"verdict": UNFINISHED[run.status]})
+        for run in listed
+    ]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from django import template
 
-from evaluations.charts.quality_latency import colour_index
+from evaluations.charts.style import colour_index, symbol
 from evaluations.core import columns, wording
 
 register = template.Library()
@@ -23,6 +23,7 @@ for _write in (columns.milliseconds, columns.dollars, columns.percent, columns.s
 register.filter("duration", _or_unknown(wording.duration))
 register.filter("count", _or_unknown(lambda value: f"{value:,}"))
 register.filter("colour", colour_index)
+register.filter("symbol", symbol)
 
 
 @register.filter

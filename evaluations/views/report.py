@@ -4,17 +4,17 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from evaluations.charts.quality_latency import quality_latency
-from evaluations.core.columns import PERCENTILES, column
+from evaluations.charts.quality_latency import is_plotted, quality_latency
+from evaluations.core.columns import column
 from evaluations.core.conventions import describe_load, describe_run, describe_scoring
-from evaluations.core.layout import Head, standing, table_columns
+from evaluations.core.layout import Head, figure_in_cell, standing, table_columns
 from evaluations.core.report import ArmRow, Report
 from evaluations.forms.limits import limit_controls
 from evaluations.models import Run
 from evaluations.views.tabs import report_tab
 
 
-def _cell(head: Head, row: ArmRow) -> dict[str, Any]:
+def cell(report: Report, head: Head, row: ArmRow) -> dict[str, Any]:
     name = head.column.name
     behind = (
         "run-queries"
@@ -25,7 +25,7 @@ def _cell(head: Head, row: ArmRow) -> dict[str, Any]:
     )
     return {
         "head": head,
-        "text": head.column.show(row.value(name)),
+        "text": figure_in_cell(report, row, name),
         "missed": name in row.missed,
         "close": name in row.close_calls,
         "doubt": row.doubts.get(name),
@@ -39,9 +39,10 @@ def overview(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
     heads = table_columns(report)
     return {
         "heads": heads,
-        "rows": [(row, standing(report, row), [_cell(head, row) for head in heads]) for row in report.arms],
+        "rows": [(row, standing(report, row), [cell(report, head, row) for head in heads]) for row in report.arms],
         "controls": list(limit_controls(report)) if report.status == "finished" else [],
         "figure": quality_latency(report),
+        "unplotted": [row.name for row in report.arms if not is_plotted(row)],
         "conventions": describe_run(report),
     }
 
@@ -50,20 +51,6 @@ def overview(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
 def classes(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
     by_class = zip(*(row.classes for row in report.arms), strict=True)
     return {"classes": [(figures[0], list(zip(report.arms, figures, strict=True))) for figures in by_class]}
-
-
-@report_tab("run-latency", "run/latency.html")
-def latency(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
-    stages = list(dict.fromkeys(name for row in report.arms for name in row.stages))
-    return {
-        "rows": [(row, [_cell(Head(column(name), "context", ""), row) for name in PERCENTILES]) for row in report.arms],
-        "stages": stages,
-        "stage_rows": [(row, [row.stages.get(name) for name in stages]) for row in report.arms],
-        "has_busy_hour": any(len(row.windows) > 1 for row in report.arms),
-        "has_failures": any(row.failures for row in report.arms),
-        "load": describe_load(report),
-        "mean_rate": report.method.mean_rate,
-    }
 
 
 @report_tab("run-method", "run/method.html")

@@ -12,6 +12,7 @@ from django_htmx.http import replace_url
 from evaluations.core.columns import column
 from evaluations.core.decision import under_changed_limits
 from evaluations.core.errors import InputError
+from evaluations.core.verdict import describe_what_if
 from evaluations.forms.limits import asked_limits, what_if
 from evaluations.services.access import Action, find_run
 from evaluations.services.reports import report_of
@@ -49,6 +50,7 @@ def report_tab(tab: str, template: str) -> Callable[[Content], Callable[..., Htt
                 "tabs": [each for each in TABS.items() if each[0] != "run-latency" or report.method.load],
                 "tab": tab,
                 "what_if": changed,
+                "what_if_words": describe_what_if(report),
                 "carried": carried,
                 "carried_and": f"{carried}&" if changed else "?",
                 "limit_error": limit_error,

@@ -37,7 +37,7 @@ def test_run_then_report_under_other_limits(product, engine, experiment_file):
     moved = product.json("report", 1, "--project", "shop", "--limit", "usd_per_1k=2")
     assert (moved["winner"], moved["limits"]["p95_ms"]["max"]) == ("B", 4000)
     printed = product("report", 1, "--project", "shop").stdout
-    assert "The baseline, [bold]A, is best offline" in printed
+    assert "The baseline, [bold]A, is provisionally best offline" in printed
     assert "Over the budget by $0.50" in printed
 
     elsewhere = product("report", 1)

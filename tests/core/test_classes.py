@@ -65,3 +65,21 @@ def test_a_query_with_no_labels_is_left_out_and_counted():
     report = report_of(*two_arms(), queries=[*QUERIES, Query("5", "new", "help")])
     assert (report.method.queries, report.method.unlabelled_queries) == (4, 1)
     assert "unlabelled_queries" in codes(report)
+
+
+def test_rules_classify_only_what_has_no_class_and_the_first_that_fits_counts():
+    rules = [
+        {"name": "sku", "matches": r"^[a-z]{2}-\d+$"},
+        {"name": "long", "min_words": 3},
+        {"name": "short", "max_words": 1},
+    ]
+    traffic = log(("AB-12", "", 4), ("how do I pay", "", 3), ("login", "", 2), ("two words", "", 1))
+    report = report_of(*two_arms(), queries=QUERIES, log=traffic, classes=rules)
+    assert {name: (each.share, each.queries) for name, each in classes(report).items()} == {
+        "sku": (0.4, 0),
+        "long": (0.3, 0),
+        "nav": (0.2, 2),
+        "help": (0, 1),
+        "short": (0, 1),
+        "unclassified": (0.1, 0),
+    }

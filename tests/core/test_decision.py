@@ -3,8 +3,9 @@ import pytest
 
 from evaluations.core.decision import under_changed_limits
 from evaluations.core.errors import InputError
+from evaluations.core.layout import figure_in_cell
 from evaluations.core.report import Report
-from tests.core.made_up import arm, chunk, noisy, report_of
+from tests.core.made_up import arm, chunk, codes, noisy, report_of
 
 SLO = {"p95_ms": 500}
 
@@ -145,3 +146,53 @@ def test_only_a_finished_run_has_a_winner(status):
 def test_the_gate(score, ms, baseline_failures, gate):
     arms = [arm("A", noisy(0.5), 100, failures=baseline_failures), arm("B", noisy(score), ms)]
     assert report_of(*arms, constraints=SLO, gate={"arm": "B", "max_drop": 0.01}).gate == gate
+
+
+@pytest.mark.parametrize(("key", "text", "bound"), [("p95_ms", "1,000 ms", 1000), ("usd_per_1k", " $1.50", 1.5)])
+def test_a_limit_can_be_typed_as_the_page_prints_it(story, key, text, bound):
+    assert under_changed_limits(story, [(key, text)]).limits[key].max == bound
+
+
+def test_a_figure_that_misses_its_limit_never_reads_as_equal_to_it():
+    report = report_of(arm("A", noisy(0.5), 299.08, 0.420083), constraints={"usd_per_1k": 0.42, "p95_ms": 299})
+    cells = [figure_in_cell(report, report.arms[0], name) for name in ("usd_per_1k", "p95_ms")]
+    assert cells == ["$0.420083", "299.08 ms"]
+
+
+def test_where_no_arm_scores_none_wins():
+    report = report_of(arm("A", np.zeros(20)), arm("B", np.zeros(20)))
+    assert (report.winner, report.verdict) == (
+        None,
+        "No verdict: no arm scores on nDCG@10. Check the labels and the ids.",
+    )
+
+
+def test_a_gain_over_a_baseline_that_failed_is_qualified():
+    report = report_of(arm("A", noisy(0.5), failures={"0": "HTTP 500"}), arm("B", noisy(0.7, 1)))
+    assert any("flatters the change" in note for note in report.verdict_notes)
+
+
+@pytest.mark.parametrize(
+    ("requests", "settings", "provisional"),
+    [
+        (200, {}, False),
+        (4, {}, True),
+        (200, {"traffic": {"monthly_queries": 260_000_000}}, True),
+        (200, {"traffic": {"monthly_queries": 260_000_000, "confirmed": True}}, False),
+    ],
+)
+def test_too_few_requests_or_too_light_a_load_shows_in_the_headline(requests, settings, provisional):
+    arms = arm("A", noisy(0.5), [chunk([10] * requests)]), arm("B", noisy(0.7, 1), [chunk([10] * requests)])
+    assert ("provisionally" in report_of(*arms, constraints=SLO, **settings).verdict) == provisional
+
+
+@pytest.mark.parametrize(
+    ("settings", "code"),
+    [
+        ({"depth": 5}, "shallow_depth"),
+        ({"relevant_from": 2}, "nothing_relevant"),
+        ({"constraints": {"ndcg@10": 0.5}}, "maximum_on_relevance"),
+    ],
+)
+def test_a_setting_that_is_probably_a_mistake_is_pointed_out(settings, code):
+    assert codes(report_of(arm("A", noisy(0.6)), **settings)) == {code}

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from evaluations.core.samples import Chunk
+from evaluations.core.headroom import describe_tail
+from evaluations.core.samples import Chunk, merge_shards
 from evaluations.core.traffic import Traffic
 from tests.core.made_up import arm, chunk, codes, noisy, report_of
 from tests.core.test_statistics import one_queue
@@ -83,3 +84,64 @@ def test_too_few_samples(size, words):
 def test_samples_survive_storage(stages):
     original = chunk([1.5, 2.5], stages=stages, stopped=True, sender_cpu=0.25)
     np.testing.assert_equal(vars(Chunk.from_bytes(original.to_bytes())), vars(original))
+
+
+def test_shards_merge_back_into_the_order_of_the_schedule():
+    def shard(at, failure, ranking, **more):
+        columns = {"at": np.array(at), "failure": np.array(failure, np.uint8), "ranking": np.array(ranking, np.int32)}
+        return chunk(at, **columns, **more)
+
+    first = shard([0.0, 2.0], [0, 1], [0, -1], reasons=["", "late"], rankings=[["a"]], sender_cpu=0.2)
+    second = shard([1.0, 3.0], [1, 0], [-1, 0], rankings=[["b"]], stages={"db": np.float32([7, 8])}, sender_cpu=0.6)
+    merged = merge_shards([first, second])
+    assert (merged.elapsed_ms.tolist(), merged.sender_cpu) == ([0, 1, 2, 3], 0.6)
+    assert [merged.reasons[code] for code in merged.failure] == ["", "HTTP 500", "late", ""]
+    assert [merged.rankings[index] for index in merged.ranking if index >= 0] == [["a"], ["b"]]
+    np.testing.assert_equal(merged.stages["db"], [np.nan, 7, np.nan, 8])
+
+
+def test_the_busy_hour_rate_follows_from_the_volume_and_the_logs_curve():
+    day = np.sort(np.concatenate([np.linspace(0, 86399, 2300), np.linspace(36000, 39599, 100)]))
+    log = Traffic(["query 0"], [""], np.zeros(len(day), np.int32), day)
+    report, _ = one(chunk([10] * 100, rate=15), log=log, traffic={"monthly_queries": 26_280_000})
+    assert (report.method.mean_rate, report.method.busy_hour_rate) == pytest.approx((10, 19.6), abs=0.1)
+    assert "light_load" in codes(report)
+
+
+def staged(elapsed, **stages):
+    return one(chunk(elapsed, stages={name: np.float32(times) for name, times in stages.items()}))[1]
+
+
+def test_the_slowest_requests_are_explained_by_their_own_stages():
+    row = staged([50] * 95 + [450] * 5, queue=[np.nan] * 95 + [400] * 5, rerank=[30] * 100)
+    every, slowest = row.breakdown["all"], row.breakdown["slowest"]
+    assert (every.total_ms, every.stages, every.unexplained_ms) == (70, {"queue": 20, "rerank": 30}, 20)
+    assert (slowest.requests, slowest.stages, slowest.unexplained_ms) == (5, {"queue": 400, "rerank": 30}, 20)
+    assert describe_tail(row) == "380 ms longer than average, 100% of it in queue."
+
+
+def test_a_stage_that_encloses_others_is_not_counted_twice():
+    spent = staged([50] * 20, total=[45] * 20, engine=[40] * 20, rerank=[30] * 20).breakdown["all"]
+    assert (spent.stages, spent.unexplained_ms) == ({"rerank": 30, "rest of engine": 10, "rest of total": 5}, 5)
+
+
+def test_overlapping_stages_leave_the_remainder_unknown():
+    assert staged([50] * 20, keyword=[40] * 20, vector=[45] * 20).breakdown["all"].unexplained_ms is None
+
+
+@pytest.mark.parametrize(("utilisation", "least", "most"), [(0.5, 0, 3), (0.95, 40, 50)])
+def test_a_queue_near_saturation_is_warned_of(utilisation, least, most):
+    random = np.random.default_rng(0)
+    reports = [one(chunk(30 * one_queue(random, 1000, utilisation)))[0] for _ in range(50)]
+    assert least <= sum(bool(codes(report) & {"near_saturation", "queue_growing"}) for report in reports) <= most
+
+
+def from_empty(random, utilisation, blocks, size):
+    return [chunk(100 * one_queue(random, size, utilisation, settle=0), block=block) for block in range(blocks)]
+
+
+@pytest.mark.parametrize(("utilisation", "size", "least", "most"), [(0.9, 90, 16, 20), (0.4, 400, 0, 0)])
+def test_blocks_too_short_for_their_queue_are_detected(utilisation, size, least, most):
+    random = np.random.default_rng(0)
+    reports = [one(*from_empty(random, utilisation, 50, size))[0] for _ in range(20)]
+    assert least <= sum(bool(codes(report) & {"short_blocks", "queue_growing"}) for report in reports) <= most

@@ -19,11 +19,11 @@ def test_a_percentile_is_the_nearest_rank(size):
     ]
 
 
-def one_queue(random, size, utilisation):
+def one_queue(random, size, utilisation, settle=500):
     """Response times of an M/M/1 queue in service times, by Lindley's recursion, after it has settled."""
-    service = random.exponential(1, size + 500)
-    walk = np.cumsum(np.append(0, service[:-1] - random.exponential(1 / utilisation, size + 499)))
-    return (walk - np.minimum.accumulate(walk) + service)[500:]
+    service = random.exponential(1, size + settle)
+    walk = np.cumsum(np.append(0, service[:-1] - random.exponential(1 / utilisation, size + settle - 1)))
+    return (walk - np.minimum.accumulate(walk) + service)[settle:]
 
 
 @pytest.mark.parametrize(("size", "share"), [(1000, 0.95), (5000, 0.95), (5000, 0.99)])

@@ -1,7 +1,14 @@
 import asyncio
+import gzip
 import json
+import socket
+import ssl
+import threading
+import time
+from contextlib import suppress
 
 import pytest
+import trustme
 from aiohttp import web
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -10,7 +17,7 @@ from evaluations.core.spec import ArmSpec
 from evaluations.engines.client import ArmClient
 from evaluations.engines.control import Control
 from evaluations.engines.server_timing import read_server_timing
-from tests.engine import answering, failing, hits
+from tests.engine import answering, dripping, endless, failing, hits
 
 SECRETS = {"TOKEN": "s3cret&{{query}}"}
 
@@ -69,23 +76,6 @@ def test_no_hits_is_an_answer(engine):
     assert (answer.failure, answer.ids) == (None, [])
 
 
-async def endless(request):
-    response = web.StreamResponse()
-    await response.prepare(request)
-    for _ in range(1000):
-        await response.write(b" " * 2**20)
-    return response
-
-
-async def dripping(request):
-    response = web.StreamResponse()
-    await response.prepare(request)
-    for _ in range(200):
-        await response.write(b" ")
-        await asyncio.sleep(0.05)
-    return response
-
-
 async def hanging_up(request):
     request.transport.abort()
     return hits()
@@ -140,3 +130,109 @@ def test_no_cookie_pins_requests_to_one_replica(engine):
 )
 def test_server_timing(header, stages):
     assert read_server_timing(header) == stages
+
+
+@pytest.fixture
+def raw():
+    """A server that answers each connection's first request with the given pieces of bytes, then hangs up."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.settimeout(5)
+
+    def serve(*pieces, tls=None):
+        def answer():
+            with (
+                suppress(OSError),
+                listener.accept()[0] as plain,
+                tls.wrap_socket(plain, server_side=True) if tls else plain as connection,
+            ):
+                connection.recv(65536)
+                for piece in pieces:
+                    connection.sendall(piece)
+                    time.sleep(0.005)
+
+        threading.Thread(target=answer, daemon=True).start()
+        return {"name": "A", "url": f"http{'s' * bool(tls)}://127.0.0.1:{listener.getsockname()[1]}/?q={{{{query}}}}"}
+
+    with listener:
+        yield serve
+
+
+BODY = b'{"hits": [{"id": "a"}]}'
+OK = b"HTTP/1.1 200 OK\r\n"
+
+
+def sized(body, *headers):
+    return OK + b"".join(headers) + b"Content-Length: %d\r\n\r\n" % len(body) + body
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [bytes([byte]) for byte in sized(BODY)],
+        [b"HTTP/1.0 200 OK\r\n\r\n", BODY],
+        [OK, b"Transfer-Encoding: chunked\r\n\r\n5\r\n", BODY[:5], b"\r\n12\r\n", BODY[5:], b"\r\n0\r\n\r\n"],
+        [b"HTTP/1.1 103 Early Hints\r\nContent-Encoding: br\r\n\r\n", sized(BODY)],
+        [sized(gzip.compress(BODY), b"Content-Encoding: GZIP\r\n")],
+        [sized(BODY) + b"stray"],
+        [sized(BODY) + sized(b'{"hits": []}')],
+        [sized(b"\xef\xbb\xbf" + BODY)],
+    ],
+)
+def test_every_way_of_framing_an_answer(raw, pieces):
+    answer = ask(raw(*pieces))
+    assert (answer.failure, answer.ids) == (None, ["a"])
+
+
+@pytest.mark.parametrize(
+    ("pieces", "reason"),
+    [
+        ([], "the connection broke"),
+        ([OK, b"Content-Length: 999\r\n\r\n", BODY], "the connection broke"),
+        ([OK, b"Transfer-Encoding: chunked\r\n\r\n17\r\n", BODY, b"\r\n"], "the connection broke"),
+        ([b"-ERR unknown command\r\n"], "not valid HTTP"),
+        ([sized(BODY, b"Content-Encoding: br\r\n")], "not with gzip"),
+        ([sized(gzip.compress(b" " * 2**25), b"Content-Encoding: gzip\r\n")], "larger than 16 MB"),
+        ([OK, *[b"X: " + b"x" * 2**20 + b"\r\n"] * 17], "larger than 16 MB"),
+    ],
+)
+def test_a_broken_or_oversized_answer_is_a_failure(raw, pieces, reason):
+    assert reason in ask(raw(*pieces), timeout_ms=20_000).failure
+
+
+def test_server_timing_is_read_from_repeated_headers_and_trailers(raw):
+    head = OK + b"Server-Timing: a;dur=1\r\nserver-timing: b;dur=2\r\nTransfer-Encoding: chunked\r\n\r\n"
+    assert ask(raw(head, b"17\r\n" + BODY + b"\r\n0\r\nServer-Timing: c;dur=3\r\n\r\n")).stages == {
+        "a": 1,
+        "b": 2,
+        "c": 3,
+    }
+
+
+@pytest.mark.parametrize(
+    ("trusted", "name", "works"), [(True, "127.0.0.1", True), (False, "127.0.0.1", False), (True, "other.test", False)]
+)
+def test_tls_checks_the_certificate(raw, tmp_path, monkeypatch, trusted, name, works):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(name).configure_cert(context)
+    (authority if trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    answer = ask(raw(sized(BODY), tls=context))
+    assert answer.ids == ["a"] if works else "TLS with 127.0.0.1" in answer.failure
+
+
+def test_a_connection_is_kept_and_a_late_answer_is_never_taken_for_the_next(engine):
+    ports = []
+
+    async def echo(request):
+        ports.append(request.transport.get_extra_info("peername")[1])
+        await asyncio.sleep(0.7 if request.query["q"] == "slow" else 0)
+        return hits([request.query["q"]])
+
+    assert ask(engine.arm("A", echo), "one", "slow", "three", timeout_ms=500).ids == ["three"]
+    assert ports[0] == ports[1] != ports[2]
+
+
+def test_a_fault_in_our_own_code_ends_the_job_instead_of_hanging_it(engine, monkeypatch):
+    monkeypatch.setattr(ArmClient, "_read", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        ask(engine.arm("A"))

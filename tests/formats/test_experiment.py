@@ -42,6 +42,13 @@ def read(tmp_path):
         ("rate: 20", "rate: .nan", "load.rate"),
         ("rate: 20", "mode: burst", "should be 'rate', 'replay' or 'concurrency', not 'burst'"),
         ("rate: 20", "mode: replay", "line 4, load.mode: a replay needs a traffic log"),
+        ("rate: 20", "concurrency: 4", "line 4, load.concurrency: this counts only in another mode"),
+        (
+            "load:",
+            "classes: [{name: sku, matches: '('}]\nload:",
+            "classes[0].matches: this is not a regular expression",
+        ),
+        ("constraints: {p95_ms: 500}", "capacity: {rates: [5]}", "line 5, capacity: a sweep needs a latency limit"),
         ("rate: 20", "rate: 0.01", "line 3, load: The load would take"),
         ("  rate: 20", "  rate: 20\n  rate: 30", "line 5: the key 'rate' is given twice"),
         ("  rate: 20", "\trate: 20", "line 4: this is not valid YAML"),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from aiohttp import web
 
+from evaluations.core.columns import PERCENTILES
 from evaluations.core.errors import InputError
 from evaluations.core.samples import joined
 from evaluations.core.traffic import Traffic
@@ -132,7 +133,7 @@ def test_a_saturated_arm_gets_longer_blocks_and_meets_no_slo(engine):
     arms = engine.arm("full", queueing(lambda: 0.016)), engine.arm("fine", answering(delay=0.016))
     report, _ = timed(*arms, rate=100, requests=300, constraints={"p95_ms": 4000})
     assert [row.missed for row in report.arms] == [["p95_ms"], []]
-    assert "queue_growing" in codes(report)
+    assert {"queue_growing", "saturated"} <= codes(report)
 
 
 def test_an_arm_that_keeps_failing_is_stopped_and_the_other_is_measured_whole(engine):
@@ -144,3 +145,42 @@ def test_an_arm_that_keeps_failing_is_stopped_and_the_other_is_measured_whole(en
 def test_requests_past_the_cap_are_held_back_and_count_as_failures(engine):
     row = timed(engine.arm("A", answering(delay=1.5)), rate=200, requests=60, warmup=0, max_in_flight=10)[0].arms[0]
     assert (len(engine.seen), row.error_rate) == (10, pytest.approx(50 / 60))
+
+
+def test_percentiles_match_the_servers_own_record_of_a_known_queue(engine):
+    random = np.random.default_rng(0)
+    arm = engine.arm("A", queueing(lambda: random.exponential(0.03)))
+    row = timed(arm, rate=20, requests=300, warmup=0)[0].arms[0]
+    own = np.array([seen.answered - seen.arrived for seen in engine.seen]) * 1000
+    for name, share in PERCENTILES.items():
+        assert row.value(name) == pytest.approx(np.quantile(own, share, method="inverted_cdf"), rel=0.02, abs=2)
+
+
+def test_a_shared_cache_is_detected_and_only_first_turns_are_tested(engine):
+    cached = set()
+
+    async def behind_one_cache(request):
+        await asyncio.sleep(0.002 if request.query["q"] in cached else 0.06)
+        cached.add(request.query["q"])
+        return hits()
+
+    arms = [engine.arm(name, behind_one_cache) for name in "ABC"]
+    report, _ = timed(*arms, rate=200, requests=240, constraints={"p50_ms": 40})
+    assert "shared_cache" in codes(report)
+    for row in report.arms:
+        assert row.windows["all"].p50_ms < 40 < 55 < row.p50_ms
+        assert row.missed == ["p50_ms"]
+
+
+def test_a_sender_that_cannot_keep_up_says_so(engine):
+    # Reading each answer is made slow, so that a small load is enough to swamp the sender.
+    arm = engine.arm("A", answering(pad=[{"x": 0}] * 3000), response={"expect": "length(pad[?x > `0`]) == `0`"})
+    report, _ = timed(arm, rate=1000, requests=200, constraints={"p95_ms": 60_000}, timeout_ms=60_000)
+    assert "sender_bottleneck" in codes(report)
+    assert report.arms[0].missed == ["p95_ms"]
+
+
+def test_a_closed_loop_is_paced_under_the_cap(engine):
+    arms = engine.arm("A"), engine.arm("B")
+    timed(*arms, mode="concurrency", concurrency=8, requests=50, warmup=0, max_rate=100, interleave="mirror")
+    assert engine.seen[-1].arrived - engine.seen[0].arrived > 0.9

@@ -2,9 +2,11 @@ import threading
 from datetime import timedelta
 
 import pytest
+from aiohttp import web
 from django.core.management import call_command
 from django.utils import timezone
 
+from evaluations.core.decision import under_changed_limits
 from evaluations.core.errors import InputError
 from evaluations.formats.experiment import read_experiment
 from evaluations.models import (
@@ -29,7 +31,7 @@ from evaluations.services.run_job import run_job
 from evaluations.services.secrets import store_secret
 from evaluations.services.sweep import sweep
 from tests.core.made_up import codes
-from tests.engine import FAIR, GOOD, POOR, answering, failing
+from tests.engine import FAIR, GOOD, POOR, answering, failing, hits, queueing
 from tests.in_process import finished_run, queued_run, work_through
 from tests.product import wait_for
 
@@ -71,8 +73,11 @@ def test_a_run_in_which_every_arm_fails_has_failed(engine, experiment_file):
 
 
 def test_ids_that_match_no_label_are_pointed_out(engine, experiment_file):
-    report = report_of(finished_run(experiment_file(engine.arm("A", answering(["doc-best"])), jobs=["quality"])))
-    assert "ids_do_not_match" in codes(report)
+    report = report_of(
+        finished_run(experiment_file(engine.arm("A", answering(["doc-best"])), jobs=["quality"], gate={"arm": "A"}))
+    )
+    assert (report.winner, report.gate) == (None, None)
+    assert "It returned 'doc-best', and the labels have ids like 'best'." in report.warnings[0].message
 
 
 def test_a_quality_run_sends_no_load_and_scores_ranking_files_beside_live_arms(engine, experiment_file, tmp_path):
@@ -191,3 +196,79 @@ def test_the_sweeper_interrupts_a_silent_job_and_never_sends_it_again(engine, ex
     Job.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=1))
     sweep()
     assert (work_through(run).status, engine.seen) == ("interrupted", [])
+
+
+def degrading(engine, name, good_for):
+    """Serves its best results for its first requests, then quietly falls back."""
+
+    async def handler(request):
+        return hits(GOOD if len(engine.of(name)) <= good_for else POOR, reranked=len(engine.of(name)) <= good_for)
+
+    return handler
+
+
+def test_an_arm_that_serves_worse_results_under_load_is_caught(engine, experiment_file):
+    arms = engine.arm("A", answering(FAIR)), engine.arm("B", degrading(engine, "B", good_for=12))
+    report = report_of(finished_run(experiment_file(*arms, gate={"arm": "B"})))
+    steady, fallen = (row.under_load for row in report.arms)
+    assert (steady.delta, steady.worse, steady.requests) == (pytest.approx(0), False, 40)
+    assert (fallen.idle_mean, fallen.mean, fallen.worse) == (1, pytest.approx(0.1377, abs=5e-5), True)
+    assert (report.verdict, report.gate) == ("B is best when idle, but served worse results under load.", "fail")
+
+
+def test_expect_turns_a_flagged_fallback_into_failures(engine, experiment_file):
+    arm = engine.arm("B", degrading(engine, "B", good_for=12), response={"expect": "reranked"})
+    (row,) = report_of(finished_run(experiment_file(arm))).arms
+    assert (row.eligible, row.error_rate, row.quality_error_rate) == (False, 1, 0)
+
+
+def test_retries_are_reported(engine, experiment_file):
+    async def every_other(request):
+        return hits() if len(engine.seen) % 2 == 0 else web.Response(status=500)
+
+    report = report_of(finished_run(experiment_file(engine.arm("A", every_other), jobs=["quality"])))
+    assert "A answered 12 of 12 queries only at a second or third try" in report.warnings[0].message
+
+
+def test_an_arm_with_no_hits_is_not_blamed_on_its_ids(engine, experiment_file):
+    assert codes(report_of(finished_run(experiment_file(engine.arm("A", answering([])), jobs=["quality"])))) == {
+        "no_hits"
+    }
+
+
+def test_a_sweep_finds_each_arms_capacity_and_spares_it_the_rest(engine, experiment_file):
+    arms = engine.arm("one", queueing(lambda: 0.02)), engine.arm("many", queueing(lambda: 0.02, replicas=50))
+    load = {"rate": 10, "requests": 10, "warmup": 0, "interleave": "mirror"}
+    path = experiment_file(
+        *arms, load=load, constraints={"p95_ms": 400}, capacity={"rates": [150, 10, 100], "seconds": 1}
+    )
+    report = report_of(finished_run(path))
+    assert [(row.capacity.rate, row.capacity.missed_at, row.requests) for row in report.arms] == [
+        (10, 100, 10),
+        (150, None, 10),
+    ]
+    assert [len(engine.of(name)) - 12 - 10 for name in ("one", "many")] == [110, 260]
+    assert under_changed_limits(report, [("p95_ms", "5")]).arms[1].capacity.missed_at == 10
+
+
+@pytest.mark.parametrize(("interleave", "refused"), [("blocks", False), ("mirror", True)])
+def test_the_installations_cap_counts_all_the_load_on_a_target(engine, experiment_file, settings, interleave, refused):
+    settings.MAX_RATE = 150
+    path = experiment_file(
+        engine.arm("A"), engine.arm("B"), load={"rate": 100, "max_rate": 900, "interleave": interleave}
+    )
+    if refused:
+        with pytest.raises(
+            InputError, match=r"would reach 200 requests a second on 127.0.0.1:\d+, over the cap of 150"
+        ):
+            queued_run(path)
+    else:
+        assert queued_run(path).spec.load.max_rate == 150
+    assert Experiment.objects.exists() != refused
+
+
+def test_a_shared_job_with_too_few_workers_fails_before_any_load(engine, experiment_file, settings):
+    settings.LEASE_SECONDS = 2
+    run = finished_run(experiment_file(engine.arm("A"), jobs=["latency"], load={"workers": 2}))
+    assert (run.status, engine.seen) == ("failed", [])
+    assert "load.workers is 2, but only 1 came" in run.problem

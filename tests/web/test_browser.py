@@ -31,18 +31,10 @@ def page():
         assert faults == []
 
 
-def store(product, path):
-    product.python(
-        "from pathlib import Path; from evaluations.formats.experiment import read_experiment;"
-        "from evaluations.services.save_experiment import save_experiment;"
-        f"save_experiment('default', read_experiment(Path({str(path)!r})))"
-    )
-
-
 def test_sign_in_run_move_the_slo_and_open_a_class(page, product, engine, experiment_file):
     arms = engine.arm("quick", answering(POOR)), engine.arm("<i>careful", answering(GOOD, delay=0.4))
     load = {"rate": 30, "requests": 120, "interleave": "mirror", "warmup": 5}
-    store(product, experiment_file(*arms, load=load, constraints={"p95_ms": 300}))
+    product.queue(experiment_file(*arms, load=load, constraints={"p95_ms": 300}), start=False)
     with product.serving() as link:
         page.goto(link + "&next=/password/")
         page.get_by_label("New password", exact=True).fill(PASSWORD)
@@ -79,7 +71,7 @@ def test_sign_in_run_move_the_slo_and_open_a_class(page, product, engine, experi
 
 
 def test_cancel_from_the_browser_stops_the_load(page, product, engine, experiment_file):
-    store(product, experiment_file(engine.arm("A"), load={"rate": 50, "requests": 5000}))
+    product.queue(experiment_file(engine.arm("A"), load={"rate": 50, "requests": 5000}), start=False)
     with product.serving() as link:
         page.goto(link + "&next=/experiments/1/")
         page.get_by_role("button", name="Start a run").click()

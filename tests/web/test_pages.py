@@ -34,6 +34,7 @@ def test_the_limits_live_in_the_url_and_follow_the_reader_from_tab_to_tab(run, s
     assert (moved.context["report"].winner, moved["HX-Replace-Url"]) == ("B", f"{url}?usd_per_1k=2.5")
     assert f'href="{url}classes/?usd_per_1k=2.5"' in moved.text
     assert "These are not the declared limits" in moved.text
+    assert "What if: these are not the declared limits" in client.get(f"{url}classes/?usd_per_1k=2.5").text
     assert report_of(run).winner == "A"
 
 

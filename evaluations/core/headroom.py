@@ -1,0 +1,43 @@
+"""A capacity sweep, and the stages of the slowest requests, in words."""
+
+from evaluations.core.columns import milliseconds, number, percent
+from evaluations.core.report import ArmRow, Report
+
+
+def describe_capacity(report: Report, row: ArmRow) -> str | None:
+    capacity = row.capacity
+    if capacity is None:
+        return None
+    unproven = capacity.missed_at is None and any(step.missed for step in capacity.steps)
+    if capacity.rate is None:
+        lowest = number(capacity.steps[0].offered_rate)
+        return (
+            f"Unknown: the sender could not deliver {lowest} a second."
+            if unproven
+            else f"Misses a limit even at {lowest} a second."
+        )
+    real, when = (
+        report.method.busy_hour_rate or report.method.mean_rate,
+        "busy hour" if report.method.busy_hour_rate else "mean rate",
+    )
+    holds = f"Holds {'at least ' if capacity.missed_at is None else ''}{number(capacity.rate)} a second"
+    if real:
+        holds += f", {number(capacity.rate / real)} times your {when}"
+    if capacity.missed_at is not None:
+        return f"{holds}. Misses a limit at {number(capacity.missed_at)}."
+    return f"{holds}. {'The sender could go no higher' if unproven else 'No higher rate was tried'}."
+
+
+def describe_tail(row: ArmRow) -> str | None:
+    """What most sets the slowest requests apart from the rest."""
+    if not row.breakdown:
+        return None
+    every, slowest = row.breakdown["all"], row.breakdown["slowest"]
+    extra = slowest.total_ms - every.total_ms
+    if extra < 1 or slowest.unexplained_ms is None or every.unexplained_ms is None:
+        return None
+    parts = {f"in {name}": spent - every.stages[name] for name, spent in slowest.stages.items()}
+    parts["the sender's own lag"] = slowest.send_lag_ms - every.send_lag_ms
+    parts["unexplained"] = slowest.unexplained_ms - every.unexplained_ms
+    largest = max(parts, key=parts.__getitem__)
+    return f"{milliseconds(extra)} longer than average, {percent(min(parts[largest] / extra, 1))} of it {largest}."
