@@ -28,7 +28,7 @@ def build_report(facts: RunFacts) -> Report:
     rows = [_row(facts, arm, first_turns_only=method.shared_cache_saving is not None) for arm in spec.arms]
     _compare_arms(facts, rows)
     method.provisional = why_provisional(facts, method, rows)
-    every_arm_failed = all(row.stopped or row.value("error_rate") == 1 for row in rows)
+    every_arm_failed = all(row.failed for row in rows)
     report = Report(
         run=facts.run,
         experiment=spec.name,

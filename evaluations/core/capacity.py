@@ -30,7 +30,9 @@ def held_to(capacity: Capacity, limits: Mapping[str, Limit]) -> Capacity:
     steps = [step.model_copy(update={"missed": missed_at(step, limits)}) for step in capacity.steps]
     first_miss = next((place for place, step in enumerate(steps) if step.missed), len(steps))
     # A step that the sender could not deliver says nothing about the arm.
-    found_the_edge = first_miss < len(steps) and SENDER_BEHIND not in steps[first_miss].doubts.values()
+    found_the_edge = first_miss < len(steps) and any(
+        steps[first_miss].doubts.get(name) != SENDER_BEHIND for name in steps[first_miss].missed
+    )
     return Capacity(
         steps=steps,
         rate=steps[first_miss - 1].offered_rate if first_miss else None,

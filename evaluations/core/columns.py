@@ -27,7 +27,7 @@ def dollars(value: float) -> str:
 
 def percent(value: float) -> str:
     # 99.6% must not read as all, nor 1.4% as a limit of 1%.
-    return f"{100 * value:.3g}%" if value < 0.1 or value > 0.99 else f"{100 * value:.0f}%"
+    return f"{100 * value:.4g}%" if 0.99 < value < 1 else f"{_fixed(100 * value, 0)}%"
 
 
 def score(value: float) -> str:

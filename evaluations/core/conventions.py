@@ -7,7 +7,7 @@ from evaluations.core.wording import queries
 LABELS = {"import": "judged", "model": "model-labelled", "clicks": "click-labelled"}
 INTERLEAVE = {
     "blocks": "the arms taking turns on the same requests",
-    "mirror": "every request sent to every arm at once",
+    "mirror": "every request sent to every arm",
     "split": "the requests dealt among the arms",
 }
 

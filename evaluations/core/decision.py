@@ -23,6 +23,9 @@ def decide(report: Report, limits: Mapping[str, Limit]) -> Report:
     if anything_scores and (eligible := [row for row in rows if row.eligible]):
         winner = _best(eligible, report.objective)
         adjusted = holm(winner.p_values)
+        if winner.vs_baseline and winner.vs_baseline.adjusted_p_value is not None:
+            # The same p-value as the report shows, so that a gain is never both proven and too close to call.
+            adjusted[report.baseline] = winner.vs_baseline.adjusted_p_value
         decided.winner = winner.name
         decided.too_close = [
             row.name for row in eligible if row is not winner and adjusted.get(row.name, 1) >= SIGNIFICANCE

@@ -3,6 +3,7 @@
 from evaluations.core.columns import column, score
 from evaluations.core.paired import SAME
 from evaluations.core.report import Report
+from evaluations.core.under_load import MEASURE
 
 
 def apply_gate(report: Report) -> None:
@@ -29,8 +30,12 @@ def apply_gate(report: Report) -> None:
         report.gate_reasons.append(
             f"{shown.label} is {shown.show_beside(drop, rule.max_drop)} under the baseline, {allowed}"
         )
-    elif arm.under_load and arm.under_load.worse and (drop := drop - arm.under_load.delta) > rule.max_drop + SAME:
-        report.gate_reasons.append(
-            f"Under load it serves worse results, about {score(drop)} under the baseline, {allowed}"
-        )
+    elif arm.under_load and arm.under_load.worse:
+        # What it loses to load beyond what the baseline loses, against whatever lead it has on the same measure.
+        lost = (baseline.under_load.delta if baseline.under_load else 0) - arm.under_load.delta
+        lead = (arm.metrics[MEASURE] or 0) - (baseline.metrics[MEASURE] or 0)
+        if lost > SAME and lost - lead > rule.max_drop + SAME:
+            report.gate_reasons.append(
+                f"Under load nDCG@10 is about {score(lost - lead)} under the baseline, {allowed}"
+            )
     report.gate = "fail" if report.gate_reasons else "pass"

@@ -16,13 +16,9 @@ def describe_capacity(report: Report, row: ArmRow) -> str | None:
             if unproven
             else f"Misses a limit even at {lowest} a second."
         )
-    real, when = (
-        report.method.busy_hour_rate or report.method.mean_rate,
-        "busy hour" if report.method.busy_hour_rate else "mean rate",
-    )
     holds = f"Holds {'at least ' if capacity.missed_at is None else ''}{number(capacity.rate)} a second"
-    if real:
-        holds += f", {number(capacity.rate / real)} times your {when}"
+    if real := report.method.real_rate:
+        holds += f", {number(capacity.rate / real[0])} times your {real[1]}"
     if capacity.missed_at is not None:
         return f"{holds}. Misses a limit at {number(capacity.missed_at)}."
     return f"{holds}. {'The sender could go no higher' if unproven else 'No higher rate was tried'}."
@@ -40,4 +36,5 @@ def describe_tail(row: ArmRow) -> str | None:
     parts["the sender's own lag"] = slowest.send_lag_ms - every.send_lag_ms
     parts["unexplained"] = slowest.unexplained_ms - every.unexplained_ms
     largest = max(parts, key=parts.__getitem__)
-    return f"{milliseconds(extra)} longer than average, {percent(min(parts[largest] / extra, 1))} of it {largest}."
+    share = min(round(parts[largest] / extra, 2), 1)
+    return f"{milliseconds(extra)} longer than average, {percent(share)} of it {largest}."

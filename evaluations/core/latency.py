@@ -81,9 +81,13 @@ class ArmSamples:
         )
 
     def doubts(self) -> dict[str, str]:
-        lag = percentile(joined(self.chunks, "lag_ms")[self.tested], 0.95)
-        late = lag > max(SENDER_LAG_FLOOR_MS, 0.1 * percentile(self.latency_ms[self.tested], 0.95))
-        if late or self._sender_cpu() > SENDER_CPU_LIMIT:
+        lag, times = joined(self.chunks, "lag_ms")[self.tested], self.latency_ms[self.tested]
+        late = [
+            name
+            for name, share in PERCENTILES.items()
+            if percentile(lag, share) > max(SENDER_LAG_FLOOR_MS, 0.1 * percentile(times, share))
+        ]
+        if "p95_ms" in late or self._sender_cpu() > SENDER_CPU_LIMIT:
             return dict.fromkeys(PERCENTILES, SENDER_BEHIND)
         if self.load.mode != "concurrency" and never_settled(self.chunks):
             return dict.fromkeys(PERCENTILES, QUEUE_GROWING)
@@ -91,7 +95,8 @@ class ArmSamples:
             return dict.fromkeys(PERCENTILES, NEVER_FIRST)
         # Without this, a time-out shorter than the SLO would let a failing arm meet it.
         failed = float(self.failed[self.tested].mean())
-        return {name: AMONG_FAILURES for name, share in PERCENTILES.items() if failed > 1 - share + 1e-12}
+        among_failures = {name: AMONG_FAILURES for name, share in PERCENTILES.items() if failed > 1 - share + 1e-12}
+        return dict.fromkeys(late, SENDER_BEHIND) | among_failures
 
     def _sender_cpu(self) -> float:
         return float(np.average([chunk.sender_cpu for chunk in self.chunks], weights=list(map(len, self.chunks))))

@@ -62,6 +62,13 @@ def load_notices(facts: RunFacts, method: Method, rows: Sequence[ArmRow]) -> Ite
                 "table is the idle one. If it flags such answers, response.expect can count them as failures.",
             )
     yield from _realism(facts, method, timed)
+    held = [step.requests for row in timed if row.capacity for step in row.capacity.steps[-2:]]
+    if held and min(held) < ENOUGH_FOR_P95 / 2:
+        yield Notice(
+            code="short_steps",
+            message=f"A deciding step of the capacity sweep had only {counted(min(held), 'request')}, too few for a "
+            "queue to build, so the capacity may be overstated. Raise capacity.seconds.",
+        )
     fewest = min(row.tested_requests or 0 for row in timed)
     if fewest < ENOUGH_FOR_P99:
         rough = f"p99 is rough: a steady one takes {ENOUGH_FOR_P99:,}"
@@ -78,14 +85,16 @@ def _instrument(facts: RunFacts, method: Method, timed: Sequence[ArmRow]) -> Ite
         yield Notice(
             code="sender_bottleneck",
             message=f"The sender could not keep up while timing {listed(row.name for row in behind)}: it used "
-            f"{percent(cpu)} of its core and sent up to {milliseconds(lag)} late. Those latencies meet no limit. "
+            f"{percent(cpu)} of its core and sent 1% of requests over {milliseconds(lag)} late. The figures marked "
+            "unreliable meet no limit. "
             "Lower the load, give the worker a core of its own, or raise load.workers.",
         )
     if method.shared_cache_saving:
         yield Notice(
             code="shared_cache",
             message=f"A request was {percent(method.shared_cache_saving)} faster when another arm had just been sent "
-            "it, so the arms seem to share a cache. The percentiles are those of each arm's first turns only.",
+            "it, so the arms seem to share a cache. The percentiles are those of each arm's first turns only."
+            + (" The capacity sweep ran on the warm cache, so it overstates." if facts.sweep else ""),
         )
     if facts.spec.load.mode == "concurrency":
         yield Notice(
@@ -97,7 +106,7 @@ def _instrument(facts: RunFacts, method: Method, timed: Sequence[ArmRow]) -> Ite
 
 def _queue(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
     chunks, load = facts.samples[row.name], facts.spec.load
-    if load.mode == "concurrency" or SENDER_BEHIND in row.doubts.values():
+    if load.mode == "concurrency" or row.doubts.get("p95_ms") == SENDER_BEHIND:
         return
     if QUEUE_GROWING in row.doubts.values():
         yield Notice(
@@ -129,18 +138,18 @@ def _realism(facts: RunFacts, method: Method, timed: Sequence[ArmRow]) -> Iterat
     load = facts.spec.load
     if method.provisional:
         yield Notice(code="provisional_latency", message=f"The latency figures are provisional: {method.provisional}.")
-    lowest = min((row.rate for row in timed if row.rate), default=None)
-    real = method.busy_hour_rate or method.mean_rate
+    windows = [row.windows.get(load.slo_window, row.windows["all"]) for row in timed]
+    lowest = min((window.rate for window in windows if window.rate), default=None)
     if lowest and load.interleave == "split" and len(timed) > 1:
         yield Notice(
             code="split_load",
             message=f"The requests were dealt among the arms, so each saw only about {number(lowest)} a second. "
             "An arm with a back end of its own would queue more under the full load.",
         )
-    elif lowest and real and load.mode != "replay" and lowest < 0.9 * real:
-        when = "in the busy hour" if method.busy_hour_rate else "on average"
+    elif lowest and method.real_rate and lowest < 0.9 * method.real_rate[0]:
+        real, name = method.real_rate
         yield Notice(
             code="light_load",
-            message=f"Latency was measured at {number(lowest)} requests a second, but the monthly volume means "
-            f"{number(real)} {when}. Production may be slower.",
+            message=f"Latency was measured at {number(lowest)} requests a second, but your {name} is "
+            f"{number(real)}. Production may be slower.",
         )

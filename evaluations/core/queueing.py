@@ -13,11 +13,13 @@ NOISE_MS = 5.0
 """A rise smaller than this is not a queue worth a word."""
 FEWEST_PER_PART = 8
 FEWEST_EFFECTIVE = 45
+RAMP, RAMP_NEEDS = 1.6, 100
+"""Among this many random arrivals, one stretch is hardly ever that much faster than another by chance."""
 
 
-def _profile(chunks: Sequence[Chunk], parts: int) -> NDArray[np.float64] | None:
+def _profile(blocks: Sequence[NDArray[np.float32]], parts: int) -> NDArray[np.float64] | None:
     """The median time in each successive part of a block, pooled over the blocks."""
-    pieces = [np.array_split(chunk.elapsed_ms, parts) for chunk in chunks if len(chunk) >= parts]
+    pieces = [np.array_split(times, parts) for times in blocks if len(times) >= parts]
     pooled = [np.concatenate(part) for part in zip(*pieces, strict=True)]
     if not pooled or len(pooled[-1]) < FEWEST_PER_PART:
         return None
@@ -29,9 +31,17 @@ def _longest(chunks: Sequence[Chunk]) -> list[Chunk]:
     return [chunk for chunk in chunks if chunk.seconds >= 0.6 * longest]
 
 
+def _at_final_pace(chunk: Chunk) -> NDArray[np.float32]:
+    """Where the traffic itself ramps up, as in a morning's log, latency rises with it, so only the end is read."""
+    fifth = len(chunk) // 5
+    if fifth < RAMP_NEEDS or chunk.at[fifth] - chunk.at[0] < RAMP * (chunk.at[-1] - chunk.at[-1 - fifth]):
+        return chunk.elapsed_ms
+    return chunk.elapsed_ms[-fifth:]
+
+
 def still_climbing(chunks: Sequence[Chunk]) -> bool:
     """Blocks end slower than they start. Quick to fire, since the only price is a longer block."""
-    thirds = _profile(chunks, 3)
+    thirds = _profile([chunk.elapsed_ms for chunk in chunks], 3)
     return thirds is not None and bool(thirds[2] > 1.25 * thirds[0] + NOISE_MS)
 
 
@@ -40,7 +50,7 @@ def never_settled(chunks: Sequence[Chunk]) -> bool:
 
     Slow to fire, since it rules an arm out: a stall or a step is not a steady rise.
     """
-    fifths = _profile(_longest(chunks), 5)
+    fifths = _profile([_at_final_pace(chunk) for chunk in _longest(chunks)], 5)
     if fifths is None:
         return False
     rise = fifths[-1] - fifths[0]

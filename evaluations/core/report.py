@@ -186,6 +186,10 @@ class ArmRow(BaseModel):
     cost_parts: CostParts | None = None
     classes: list[ClassRow] = []
 
+    @property
+    def failed(self) -> bool:
+        return self.stopped or self.value("error_rate") == 1
+
     def value(self, name: str) -> float | None:
         """The figure that a limit on this column tests."""
         if name == "error_rate":
@@ -218,6 +222,13 @@ class Method(BaseModel):
     shared_cache_saving: float | None = None
     provisional: str | None = None
     """Why the load does not stand for real traffic, if it does not."""
+
+    @property
+    def real_rate(self) -> tuple[float, str] | None:
+        """The heaviest load that production is known to have, and its name."""
+        if self.busy_hour_rate:
+            return self.busy_hour_rate, "busy hour"
+        return (self.mean_rate, "mean rate") if self.mean_rate else None
 
 
 class Report(BaseModel):

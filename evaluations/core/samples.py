@@ -20,7 +20,7 @@ class Chunk:
     arm: str
     block: int
     started: float
-    """Seconds since 1970 UTC."""
+    """Seconds since 1970 UTC, to set the samples beside a server's own logs."""
     seconds: float
     """How long the block offered load."""
     query: NDArray[np.int32]

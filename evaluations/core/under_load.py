@@ -48,5 +48,7 @@ def quality_under_load(facts: RunFacts, arm: str) -> UnderLoad | None:
         idle_mean=float(unloaded.mean()),
         delta=comparison.delta,
         interval=comparison.interval,
-        worse=comparison.delta < -SMALLEST_DROP and (comparison.p_value or 0) < SIGNIFICANCE,
+        worse=comparison.delta < -SMALLEST_DROP
+        and comparison.p_value is not None
+        and comparison.p_value < SIGNIFICANCE,
     )

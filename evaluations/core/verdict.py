@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from evaluations.core.columns import PERCENTILES, change, column, dollars, score
 from evaluations.core.latency import SENDER_BEHIND
 from evaluations.core.limits import Limit
-from evaluations.core.paired import SAME, SIGNIFICANCE
+from evaluations.core.paired import SAME
 from evaluations.core.report import ArmRow, Report
 from evaluations.core.wording import listed
 
@@ -24,7 +24,7 @@ MOST_NAMED = 4
 def write_verdict(report: Report) -> list[str]:
     """The headline, then the sentences that qualify it."""
     if report.status != "finished":
-        if all(row.stopped or row.value("error_rate") == 1 for row in report.arms):
+        if all(row.failed for row in report.arms):
             return ["No verdict: every arm failed."]
         return [UNFINISHED[report.status]]
     if all(row.objective is None for row in report.arms):
@@ -65,21 +65,18 @@ def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
     else:
         why = f"the highest {label} ({score(best)}){within}"
 
-    gain = winner.vs_baseline
-    proven = gain is not None and gain.adjusted_p_value is not None and gain.adjusted_p_value < SIGNIFICANCE
-    baseline_holds = gain is not None and not proven and report.arm(report.baseline).eligible
+    gain, baseline_holds = winner.vs_baseline, report.baseline in report.too_close
+    loaded = winner.under_load if winner.under_load and winner.under_load.worse else None
     best_offline = "is provisionally best offline" if _is_provisional(report) else "is best offline"
-    if winner.under_load and winner.under_load.worse:
-        yield f"{winner.name} is best when idle, but served worse results under load."
-        yield f"Idle, it has {why}. Under load its nDCG@10 fell by {score(-winner.under_load.delta)}."
-        return
     if baseline_holds:
         yield f"No proven gain: {winner.name} cannot be told from the baseline, {report.baseline}."
-        yield f"{winner.name} has {why}."
-    elif winner.name == report.baseline:
-        yield f"The baseline, {winner.name}, {best_offline}: {why}."
+    elif loaded:
+        yield f"{winner.name} is best when idle, but served worse results under load."
     else:
-        yield f"{winner.name} {best_offline}: {why}."
+        name = f"The baseline, {winner.name}," if winner.name == report.baseline else winner.name
+        yield f"{name} {best_offline}: {why}."
+    if baseline_holds or loaded:
+        yield f"{winner.name} has {why}." if len(eligible) > 1 else f"{winner.name} is {why}."
     if gain and abs(gain.delta) > SAME:
         likely = f" (95% interval {change(gain.interval[0])} to {change(gain.interval[1])})" if gain.interval else ""
         yield f"That is {change(gain.delta)} against {'it' if baseline_holds else 'the baseline'}{likely}."
@@ -165,6 +162,10 @@ def _caveats(report: Report) -> Iterator[str]:
     for name in report.limits:
         if close := [row.name for row in contenders if name in row.close_calls]:
             yield f"Close call: in another run {_names(close)} could fall on either side of {column(name).its_limit}."
+    if report.winner and not top:
+        yield f"{report.winner} finds nothing relevant, so it is no arm to ship."
+    if report.winner and (loaded := report.arm(report.winner).under_load) and loaded.worse:
+        yield f"Under load its nDCG@10 fell by {score(-loaded.delta)}."
     if _is_provisional(report):
         yield f"The latency verdict is provisional: {report.method.provisional}."
     if any(row.ids_do_not_match for row in report.arms):

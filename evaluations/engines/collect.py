@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from evaluations.core.judged import Query
 from evaluations.core.quality import Answers
-from evaluations.engines.client import ArmClient
+from evaluations.engines.client import Answer, ArmClient
 from evaluations.engines.control import Control
+from evaluations.engines.pacer import Pacer
 
 RETRY_PAUSES = (0.1, 0.5)
 RETRY_UNTIL_STREAK = 2
@@ -15,25 +16,33 @@ STOP_IF_NEVER_ANSWERED = 10
 STOP_AT_STREAK = 25
 
 
-def collect_answers(clients: Sequence[ArmClient], queries: Sequence[Query], control: Control) -> dict[str, Answers]:
+def collect_answers(
+    clients: Sequence[ArmClient], queries: Sequence[Query], control: Control, max_rate: float | None = None
+) -> dict[str, Answers]:
+    pacer = Pacer(max_rate)
+
     async def ask_every_arm() -> dict[str, Answers]:
         async with asyncio.TaskGroup() as group:
-            tasks = {client.name: group.create_task(_ask_all(client, queries, control)) for client in clients}
+            tasks = {client.name: group.create_task(_ask_all(client, queries, control, pacer)) for client in clients}
         return {name: task.result() for name, task in tasks.items()}
 
     with control.loop(clients) as run:
         return run(ask_every_arm())
 
 
-async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control) -> Answers:
+async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control, pacer: Pacer) -> Answers:
+    async def ask(query: Query) -> Answer:
+        await asyncio.sleep(pacer.delay(client.target))
+        return await client.ask(query.text)
+
     answers, streak = Answers(), 0
     for place, query in enumerate(queries, start=1):
-        first = answer = await client.ask(query.text)
+        first = answer = await ask(query)
         for pause in RETRY_PAUSES if streak < RETRY_UNTIL_STREAK else ():
             if not answer.failure:
                 break
             await asyncio.sleep(pause)
-            answer = await client.ask(query.text)
+            answer = await ask(query)
         control.done += 1
 
         if answer.failure:

@@ -57,7 +57,7 @@ def limit_controls(report: Report) -> Iterator[Control]:
         # Nobody shops for an error rate, so that limit gets a control only once it matters.
         if name == "error_rate" and not any(row.value(name) for row in report.arms) and key not in what_if(report):
             continue
-        values = [row.value(name) or 0 for row in report.arms if not row.stopped]
+        values = [row.value(name) or 0 for row in report.arms if not row.stopped and name not in row.doubts]
         reach = 1.2 * max(*values, declared.get(key, 0), current.get(key, 0), 0) or 1
         step = 10 ** math.floor(math.log10(reach / 50))
         is_share = name == "error_rate" or name not in SERVING_COLUMNS

@@ -48,11 +48,16 @@ class Conductor:
         self._began = time.monotonic()
 
     def warm_up(self, stream: Stream, load: LoadSpec) -> None:
+        running = [arm for arm in self.arms if not arm.stopped]
         if len(stream):
             self.send_round(stream, load, 0)
-        for arm in self.arms:
+        for arm in running:
             # An arm is stopped only on failures that the report can show.
             arm.streak, arm.stopped = 0, False
+
+    def stop(self, names: set[str]) -> None:
+        for arm in self.arms:
+            arm.stopped |= arm.client.name in names
 
     def send_round(self, stream: Stream, load: LoadSpec, number: int) -> list[Chunk]:
         """Give every arm that is not stopped this stream, starting one place further along than in the last round."""
@@ -64,8 +69,7 @@ class Conductor:
             kind = ClosedLoop if load.mode == "concurrency" else Scheduled
             block = kind(group, stream, load, self._workload, self._control, self.peers.shard)
             start, stopped = self.peers.meet({arm.client.name for arm in self.arms if arm.stopped})
-            for arm in self.arms:
-                arm.stopped = arm.client.name in stopped
+            self.stop(stopped)
             if all(arm.stopped for arm in group):
                 self._control.done += len(stream) // load.workers
                 continue

@@ -61,8 +61,8 @@ class Plans:
 
 def plan_run(traffic: Traffic, spec: ExperimentSpec, arms: Sequence[ArmSpec]) -> Plans:
     """Plan the load on these arms, or refuse it as too long or too heavy."""
-    if any(step.requests > MAX_REQUESTS for step in spec.sweep):
-        raise InputError(f"A step of the sweep sends at most {MAX_REQUESTS:,} requests. Lower capacity.seconds.")
+    if sum(step.requests for step in spec.sweep) > MAX_REQUESTS:
+        raise InputError(f"A sweep sends an arm at most {MAX_REQUESTS:,} requests. Lower capacity.seconds.")
     plans = Plans(
         plan_load(traffic, spec.load, len(arms)), [plan_load(traffic, step, len(arms)) for step in spec.sweep]
     )

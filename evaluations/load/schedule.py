@@ -1,5 +1,6 @@
 """Which request is sent at which moment: a pure function of the traffic and the load settings."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -40,9 +41,11 @@ class Stream:
 def measured_stream(traffic: Traffic, load: LoadSpec, arms: int) -> Stream:
     # Dealing a stream among the arms must still leave each its number of requests.
     count = load.requests * (arms if load.interleave == "split" else 1)
+    if count > MAX_REQUESTS:
+        raise InputError(f"A split deals at most {MAX_REQUESTS:,} requests among its arms. Lower load.requests.")
     random = np.random.default_rng(load.seed)
     if load.mode == "replay":
-        return _replay(traffic, load, count, random)
+        return _replay(traffic, load, count, 1 if load.interleave == "blocks" else arms, random)
     return _shuffled(traffic, count, load.rate if load.mode == "rate" else None, random)
 
 
@@ -55,7 +58,9 @@ def warmup_stream(traffic: Traffic, load: LoadSpec, arms: int, measured: Stream)
 
 def _shuffled(traffic: Traffic, count: int, rate: float | None, random: np.random.Generator) -> Stream:
     """Requests drawn from the whole log, since its first rows may all be of one hour or one class."""
-    query = np.resize(random.permutation(traffic.requests), count)
+    # Each pass has its own order: one order repeated would deal each arm the same few queries for ever.
+    passes = np.tile(traffic.requests, (-(-count // len(traffic.requests)), 1))
+    query = random.permuted(passes, axis=1).ravel()[:count]
     gaps = np.zeros(count)
     if rate and count:
         # Poisson arrivals, given that exactly `count` fall in `count / rate` seconds.
@@ -64,7 +69,7 @@ def _shuffled(traffic: Traffic, count: int, rate: float | None, random: np.rando
     return Stream(query, gaps, np.zeros(count, dtype=bool))
 
 
-def _replay(traffic: Traffic, load: LoadSpec, count: int, random: np.random.Generator) -> Stream:
+def _replay(traffic: Traffic, load: LoadSpec, count: int, cycle: int, random: np.random.Generator) -> Stream:
     if traffic.times is None or traffic.resolution >= DAY:
         has = "no timestamps" if traffic.times is None else "dates but no times of day"
         raise InputError(f"mode: replay needs a traffic log with arrival times, and this has {has}. Use mode: rate.")
@@ -74,8 +79,6 @@ def _replay(traffic: Traffic, load: LoadSpec, count: int, random: np.random.Gene
     times = traffic.times + random.uniform(0, traffic.resolution, len(traffic.times))
     order = np.argsort(times, kind="stable")
     times = times[order]
-    if times[-1] == times[0]:
-        raise InputError("Every request in the traffic log has the same timestamp. Use mode: rate.")
     busy, _ = busy_hour(times)
     gaps = np.diff(times)
     gaps = np.append(gaps, gaps[-100:].mean())
@@ -84,30 +87,37 @@ def _replay(traffic: Traffic, load: LoadSpec, count: int, random: np.random.Gene
         if len(times) > MAX_REQUESTS:
             raise InputError(f"window: all replays at most {MAX_REQUESTS:,} requests. Use window: curve.")
         chosen = np.arange(len(times))
-    elif load.window == "busy_hour":
-        chosen = _slices(np.flatnonzero(busy), count, 1)
     else:
-        chosen = _curve(busy, count)
+        rows = np.flatnonzero(busy) if load.window == "busy_hour" else np.arange(len(times))
+        if count > len(rows):
+            chosen = _reused(rows, count, cycle)
+        else:
+            chosen = _slices(rows, count, 1) if load.window == "busy_hour" else _curve(busy, count)
+    if not gaps[chosen].any():
+        raise InputError("The requests to replay all have the same timestamp. Send more of them, or use mode: rate.")
     return Stream(traffic.requests[order][chosen], gaps[chosen] / load.scale, busy[chosen])
+
+
+def _reused(rows: NDArray[np.intp], count: int, cycle: int) -> NDArray[np.intp]:
+    """Pass after pass, each cut to a length that gives a request to another of `cycle` arms every time."""
+    length = next(length for length in range(len(rows), 0, -1) if math.gcd(length, cycle) == 1)
+    return np.resize(rows[: length if length > 1 else len(rows)], count)
 
 
 def _curve(busy: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
     """Real slices from across the log, in proportion to traffic, with the busy hour at its exact share."""
-    whole_passes, rest = divmod(count, len(busy))
     share = float(busy.mean())
-    in_busy = min(int(np.ceil(rest * share)), int(busy.sum()))
+    in_busy = min(int(np.ceil(count * share)), int(busy.sum()))
     busy_slices = max(1, round(CURVE_SLICES * share))
     parts = (
         _slices(np.flatnonzero(busy), in_busy, busy_slices),
-        _slices(np.flatnonzero(~busy), rest - in_busy, max(1, CURVE_SLICES - busy_slices)),
+        _slices(np.flatnonzero(~busy), count - in_busy, max(1, CURVE_SLICES - busy_slices)),
     )
-    return np.concatenate([np.tile(np.arange(len(busy)), whole_passes), np.sort(np.concatenate(parts))])
+    return np.sort(np.concatenate(parts))
 
 
 def _slices(rows: NDArray[np.intp], count: int, slices: int) -> NDArray[np.intp]:
-    """`count` of `rows`, as unbroken runs from the middles of equal parts; all of them, reused, if too few."""
-    if count >= len(rows) or count == 0:
-        return np.resize(rows, count)
+    """`count` of `rows`, as unbroken runs from the middles of equal parts."""
     sizes = [len(part) for part in np.array_split(np.arange(count), slices)]
     parts = np.array_split(rows, slices)
     return np.concatenate([part[(len(part) - size) // 2 :][:size] for part, size in zip(parts, sizes, strict=True)])

@@ -12,12 +12,14 @@ from evaluations.core.samples import Chunk
 from evaluations.core.spec import LoadSpec
 from evaluations.core.workload import Workload
 from evaluations.engines.control import Control
+from evaluations.engines.pacer import Pacer
 from evaluations.load.lane import Arm, Lane
 from evaluations.load.schedule import Stream
 
 TIMER_SLACK = 0.0015
 """The loop's timers count whole milliseconds, so the last stretch before a send is slept in short naps."""
 NAP = 0.0002
+ABANDONED_SHARE = 0.05
 BURST = 16
 """A sender that is behind still stops to read answers after this many sends."""
 
@@ -51,7 +53,12 @@ class Block(ABC):
         # Over a few milliseconds, a share of the CPU says nothing.
         busy = (time.thread_time() - cpu) / max(perf_counter() - began, 0.1)
         chunks = [lane.chunk(number, start, started, self._seconds(lane, start), busy) for lane in self._lanes]
-        return [chunk for chunk in chunks if len(chunk)]
+        chunks = [chunk for chunk in chunks if len(chunk)]
+        timed_out = [np.mean(chunk.elapsed_ms >= 0.99 * self._load.timeout_ms) for chunk in chunks]
+        if self._load.interleave == "blocks" and max(timed_out, default=0) > ABANDONED_SHARE:
+            # The server may still be working on what we gave up on, and the next arm must not inherit that queue.
+            await asyncio.sleep(self._load.timeout_ms / 1000)
+        return chunks
 
     def _answered(self, lane: Lane) -> None:
         self._control.done += 1
@@ -103,6 +110,8 @@ class Scheduled(Block):
             if unpaused >= BURST:
                 unpaused = 0
                 await asyncio.sleep(0)
+        # The last request's gap is part of the load too: without it, short blocks would run over their rate.
+        await asyncio.sleep(max(0.0, start + self._stream.seconds - perf_counter()))
 
     def _prepare(self) -> None:
         self._offsets = self._stream.at[self._mine]
@@ -115,7 +124,7 @@ class ClosedLoop(Block):
     """Each answer frees a place, which the next request takes."""
 
     def _prepare(self) -> None:
-        self._turn, self._next_allowed = 0, 0.0
+        self._turn, self._pacer = 0, Pacer(self._load.max_rate and self._load.max_rate / self._load.workers)
         shared = iter(self._mine.data)
         self._waiting: dict[Lane, Iterator[int]] = {
             lane: shared if self._dealt_among > 1 else iter(self._mine.data) for lane in self._lanes
@@ -139,11 +148,8 @@ class ClosedLoop(Block):
                 self._control.done += 1
                 continue
             self._unanswered += 1
-            if self._load.max_rate:
-                now = perf_counter()
-                due = max(now, self._next_allowed)
-                self._next_allowed = due + self._load.workers / self._load.max_rate
-                asyncio.get_running_loop().call_later(due - now, self._send_now, lane, index)
+            if delay := self._pacer.delay(lane.arm.client.target):
+                asyncio.get_running_loop().call_later(delay, self._send_now, lane, index)
             else:
                 self._send_now(lane, index)
             return

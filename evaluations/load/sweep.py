@@ -1,16 +1,20 @@
 """The capacity job: raise the rate in steps, and spare each arm once it has missed a limit."""
 
+from collections.abc import Callable
+
 from evaluations.core.capacity import capacity_step, missed_at
+from evaluations.core.samples import Chunk
 from evaluations.core.spec import ExperimentSpec
 from evaluations.load.conductor import Conductor, Keep
 from evaluations.load.plan import Plan
 
 
-def sweep_capacity(conductor: Conductor, steps: list[Plan], spec: ExperimentSpec, keep: Keep) -> None:
+def sweep_capacity(
+    conductor: Conductor, steps: list[Plan], spec: ExperimentSpec, keep: Keep, kept: Callable[[int], list[Chunk]]
+) -> None:
+    """`kept` gives a step's samples from all the workers, so that each decides as the report will."""
     conductor.warm_up(steps[0].warmup, steps[0].load)
     for number, step in enumerate(steps):
-        chunks = conductor.send_round(step.measured, step.load, number)
-        keep(chunks)
-        missed = {chunk.arm for chunk in chunks if missed_at(capacity_step(chunk, step.load), spec.limits)}
-        for arm in conductor.arms:
-            arm.stopped |= arm.client.name in missed
+        keep(conductor.send_round(step.measured, step.load, number))
+        conductor.peers.meet(set())
+        conductor.stop({chunk.arm for chunk in kept(number) if missed_at(capacity_step(chunk, step.load), spec.limits)})

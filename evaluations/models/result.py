@@ -33,6 +33,7 @@ class SampleChunk(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="chunks")
     arm = models.CharField(max_length=100)
     block = models.PositiveIntegerField()
+    stopped = models.BooleanField(default=False)
     data = models.BinaryField()
 
     class Meta:

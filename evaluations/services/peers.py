@@ -47,6 +47,6 @@ class DatabasePeers(Peers):
         others = Job.objects.filter(status=Job.Status.RUNNING, run__private_queue="").exclude(run=self._job.run)
         if not others.exclude(kind=Job.Kind.QUALITY).exists():
             raise InputError(
-                f"load.workers is {self._workers}, but only {arrived} came. Start more with "
-                "`jointdash worker --queue load` or `jointdash serve --load-workers N`. No load was sent."
+                f"load.workers is {self._workers}, but only {arrived} came for the {self._job.kind} job. "
+                "Start more with `jointdash worker --queue load` or `jointdash serve --load-workers N`."
             )

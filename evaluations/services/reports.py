@@ -46,19 +46,28 @@ def _samples(run: Run, kind: Job.Kind, status: Run.Status) -> dict[str, list[Chu
     # Load that was cut short reached the arms unequally. Its samples are kept, but give no figures.
     if status != Run.Status.FINISHED and jobs.exclude(status=Job.Status.FINISHED).exists():
         return {}
-    shards: dict[tuple[str, int], list[Chunk]] = {}
-    for row in SampleChunk.objects.filter(job__in=jobs).iterator(1):
-        shards.setdefault((row.arm, row.block), []).append(row.read())
     samples: dict[str, list[Chunk]] = {}
-    for arm, block in list(shards):
-        samples.setdefault(arm, []).append(merge_shards(shards.pop((arm, block))))
+    for chunk in merged_chunks(SampleChunk.objects.filter(job__in=jobs)):
+        samples.setdefault(chunk.arm, []).append(chunk)
     return samples
 
 
+def merged_chunks(rows: QuerySet[SampleChunk]) -> list[Chunk]:
+    shards: dict[tuple[str, int], list[Chunk]] = {}
+    for row in rows.iterator(1):
+        shards.setdefault((row.arm, row.block), []).append(row.read())
+    return [merge_shards(shards.pop(key)) for key in list(shards)]
+
+
+def _facts_so_far(run: Run) -> RunFacts:
+    """For a run with no stored report: one that is stopped a moment before its report is made, or is under way."""
+    cut_short = run.status in (Run.Status.CANCELLED, Run.Status.INTERRUPTED)
+    return measured_facts(run, Run.Status(run.status)) if cut_short else frozen_facts(run)
+
+
 def report_of(run: Run) -> Report:
-    """The stored report or, while there is none, one in which every figure is unknown."""
     stored = run.reports.defer("query_scores").first()
-    report = stored.read() if stored else build_report(frozen_facts(run))
+    report = stored.read() if stored else build_report(_facts_so_far(run))
     if run.problem:
         report.warnings.insert(0, Notice(code=f"run_{run.status}", message=run.problem))
     return report
@@ -66,7 +75,7 @@ def report_of(run: Run) -> Report:
 
 def query_scores_of(run: Run) -> QueryScores:
     stored = run.reports.defer("document").first()
-    return stored.read_scores() if stored else QueryScores.of(frozen_facts(run))
+    return stored.read_scores() if stored else QueryScores.of(_facts_so_far(run))
 
 
 def with_verdicts(runs: QuerySet[Run]) -> list[tuple[Run, dict[str, Any]]]:

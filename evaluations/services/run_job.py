@@ -16,14 +16,14 @@ from evaluations.load.conductor import Peers, conducting
 from evaluations.load.plan import plan_run
 from evaluations.load.rounds import measure_latency
 from evaluations.load.sweep import sweep_capacity
-from evaluations.models import ArmAnswers, Job, Run
+from evaluations.models import ArmAnswers, Job, Run, SampleChunk
 from evaluations.models.packing import pack
 from evaluations.services.dispatch import wake_blocked
 from evaluations.services.end_run import end_run
 from evaluations.services.leases import claim, kept_alive, release
 from evaluations.services.peers import DatabasePeers
 from evaluations.services.planning import job_size
-from evaluations.services.reports import frozen_facts
+from evaluations.services.reports import frozen_facts, merged_chunks
 from evaluations.services.secrets import read_secrets
 
 logger = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def _clients(run: Run, arms: Sequence[ArmSpec]) -> list[ArmClient]:
 def _collect(job: Job, control: Control) -> None:
     run = job.run
     queries = frozen_facts(run).scored_queries
-    answers = collect_answers(_clients(run, run.spec.live_arms), queries, control)
+    answers = collect_answers(_clients(run, run.spec.live_arms), queries, control, run.spec.load.max_rate)
     ArmAnswers.objects.bulk_create(
         ArmAnswers(run=run, arm=name, stopped=each.stopped, data=pack(each)) for name, each in answers.items()
     )
@@ -70,25 +70,35 @@ def _collect(job: Job, control: Control) -> None:
 
 def _measure(job: Job, control: Control) -> None:
     run = job.run
-    # An arm that could not answer one query at a time is spared the load.
-    stopped = set(run.answers.filter(stopped=True).values_list("arm", flat=True))
+    # An arm that an earlier job stopped is spared this one.
+    earlier = SampleChunk.objects.filter(job__run=run).exclude(job__kind=job.kind)
+    stopped = {
+        name for rows in (run.answers, earlier) for name in rows.filter(stopped=True).values_list("arm", flat=True)
+    }
     arms = [arm for arm in run.spec.live_arms if arm.name not in stopped]
     if not arms:
         return
+    if run.spec.load.interleave == "split":
+        # Its share is not dealt to the others, which would raise their load.
+        arms = run.spec.live_arms
     workload = frozen_facts(run).workload
     plans = plan_run(workload.traffic, run.spec, arms)
     Job.objects.filter(pk=job.pk).update(**job_size(plans, Job.Kind(job.kind)))
 
     def keep(chunks: list[Chunk]) -> None:
         for chunk in chunks:
-            job.chunks.create(arm=chunk.arm, block=chunk.block, data=chunk.to_bytes())
+            job.chunks.create(arm=chunk.arm, block=chunk.block, stopped=chunk.stopped, data=chunk.to_bytes())
+
+    def kept(block: int) -> list[Chunk]:
+        return merged_chunks(SampleChunk.objects.filter(job__run=run, job__kind=job.kind, block=block))
 
     peers = DatabasePeers(job, control) if run.spec.load.workers > 1 else Peers()
     with conducting(_clients(run, arms), workload, control, peers) as conductor:
+        conductor.stop(stopped)
         if job.kind == Job.Kind.LATENCY:
             measure_latency(conductor, plans.latency, keep)
         else:
-            sweep_capacity(conductor, plans.sweep, run.spec, keep)
+            sweep_capacity(conductor, plans.sweep, run.spec, keep, kept)
 
 
 def _hand_on(job: Job) -> None:

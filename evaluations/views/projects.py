@@ -2,14 +2,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
-from evaluations.services.access import Action, find_project, projects_of
+from evaluations.services.access import Action, find_project, may, projects_of
 from evaluations.services.reports import with_verdicts
 
 
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     projects = list(projects_of(request.user))
-    return redirect(projects[0]) if len(projects) == 1 else render(request, "projects.html", {"projects": projects})
+    readable = {each: may(request.user, each, Action.READ) for each in projects}
+    if len(projects) == 1 and readable[projects[0]]:
+        return redirect(projects[0])
+    return render(request, "projects.html", {"projects": readable})
 
 
 @require_safe

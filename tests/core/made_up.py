@@ -57,3 +57,10 @@ def report_of(*arms, queries=None, log=..., status="finished", **settings):
 
 def codes(report):
     return {notice.code for notice in report.warnings}
+
+
+def one_queue(random, size, utilisation, settle=500):
+    """Response times of an M/M/1 queue in service times, by Lindley's recursion, after it has settled."""
+    service = random.exponential(1, size + settle)
+    walk = np.cumsum(np.append(0, service[:-1] - random.exponential(1 / utilisation, size + settle - 1)))
+    return (walk - np.minimum.accumulate(walk) + service)[settle:]

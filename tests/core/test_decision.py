@@ -196,3 +196,10 @@ def test_too_few_requests_or_too_light_a_load_shows_in_the_headline(requests, se
 )
 def test_a_setting_that_is_probably_a_mistake_is_pointed_out(settings, code):
     assert codes(report_of(arm("A", noisy(0.6)), **settings)) == {code}
+
+
+def test_a_gain_is_never_both_proven_and_too_close_to_call(story):
+    story.arm("E").p_values = {"A": 0.03, "B": 0.6, "C": 0.6}
+    story.arm("E").vs_baseline.adjusted_p_value = 0.03
+    report = under_changed_limits(story, [("p95_ms", "500")])
+    assert (report.too_close, report.verdict.startswith("E is best")) == ([], True)

@@ -4,8 +4,7 @@ import pytest
 from evaluations.core.headroom import describe_tail
 from evaluations.core.samples import Chunk, merge_shards
 from evaluations.core.traffic import Traffic
-from tests.core.made_up import arm, chunk, codes, noisy, report_of
-from tests.core.test_statistics import one_queue
+from tests.core.made_up import arm, chunk, codes, noisy, one_queue, report_of
 
 SLO = {"p95_ms": 500}
 
@@ -145,3 +144,15 @@ def test_blocks_too_short_for_their_queue_are_detected(utilisation, size, least,
     random = np.random.default_rng(0)
     reports = [one(*from_empty(random, utilisation, 50, size))[0] for _ in range(20)]
     assert least <= sum(bool(codes(report) & {"short_blocks", "queue_growing"}) for report in reports) <= most
+
+
+@pytest.mark.parametrize(("last_fifth_ends_at", "eligible"), [(300, True), (4000, False)])
+def test_latency_that_only_follows_a_ramp_in_the_log_is_no_growing_queue(last_fifth_ends_at, eligible):
+    times = np.concatenate([np.linspace(20, 250, 800), np.linspace(250, last_fifth_ends_at, 200)])
+    at = np.cumsum(np.linspace(0.018, 0.002, 1000))
+    assert one(chunk(times, at=at), constraints={"p95_ms": 5000})[1].eligible == eligible
+
+
+def test_a_rare_stall_of_the_sender_is_not_blamed_on_the_arms_p99():
+    lag = np.float32([0] * 490 + [500] * 20 + [0] * 490)
+    assert one(chunk(20 + lag, lag_ms=lag))[1].doubts == {"p99_ms": "the sender fell behind"}

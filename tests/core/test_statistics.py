@@ -4,6 +4,7 @@ from scipy import stats
 
 from evaluations.core.paired import compare, holm, summarise
 from evaluations.core.percentiles import percentile, percentile_interval
+from tests.core.made_up import one_queue
 
 
 def test_percentiles_are_never_bucketed():
@@ -17,13 +18,6 @@ def test_a_percentile_is_the_nearest_rank(size):
     assert [percentile(samples, each / 100) for each in (50, 95, 99)] == [
         -(-size * each // 100) for each in (50, 95, 99)
     ]
-
-
-def one_queue(random, size, utilisation, settle=500):
-    """Response times of an M/M/1 queue in service times, by Lindley's recursion, after it has settled."""
-    service = random.exponential(1, size + settle)
-    walk = np.cumsum(np.append(0, service[:-1] - random.exponential(1 / utilisation, size + settle - 1)))
-    return (walk - np.minimum.accumulate(walk) + service)[settle:]
 
 
 @pytest.mark.parametrize(("size", "share"), [(1000, 0.95), (5000, 0.95), (5000, 0.99)])

@@ -184,3 +184,8 @@ def test_a_closed_loop_is_paced_under_the_cap(engine):
     arms = engine.arm("A"), engine.arm("B")
     timed(*arms, mode="concurrency", concurrency=8, requests=50, warmup=0, max_rate=100, interleave="mirror")
     assert engine.seen[-1].arrived - engine.seen[0].arrived > 0.9
+
+
+def test_short_blocks_do_not_run_over_their_rate(engine):
+    timed(engine.arm("A"), engine.arm("B"), rate=20, requests=20, warmup=0, block_seconds=0.05)
+    assert engine.seen[-1].arrived - engine.seen[0].arrived > 1.6

@@ -95,3 +95,14 @@ def test_blocks_cover_the_stream_once_in_whole_rotations(arms):
     blocks = list(Blocks(made, arms))
     assert np.concatenate([block.query for block in blocks]).tolist() == made.measured.query.tolist()
     assert len(blocks) % arms == 0
+
+
+@pytest.mark.parametrize("mode", ["rate", "replay"])
+def test_a_split_of_a_reused_log_gives_every_arm_the_same_mix(mode):
+    stream = plan(log(range(200)), arms=5, mode=mode, requests=1000, interleave="split").measured
+    assert min(len(set(stream.query[arm::5])) for arm in range(5)) > 190
+
+
+def test_a_replay_that_takes_no_time_is_refused():
+    with pytest.raises(InputError, match="same timestamp"):
+        plan(log([0, 5, 5, 9]), mode="replay", window="busy_hour", requests=1)

@@ -272,3 +272,35 @@ def test_a_shared_job_with_too_few_workers_fails_before_any_load(engine, experim
     run = finished_run(experiment_file(engine.arm("A"), jobs=["latency"], load={"workers": 2}))
     assert (run.status, engine.seen) == ("failed", [])
     assert "load.workers is 2, but only 1 came" in run.problem
+
+
+def test_an_arm_stopped_under_load_is_spared_the_sweep(engine, experiment_file):
+    load = {"rate": 50, "requests": 150, "warmup": 0}
+    sweep = {"constraints": {"p95_ms": 400}, "capacity": {"rates": [100], "seconds": 1}}
+    (row,) = report_of(
+        finished_run(experiment_file(engine.arm("A", failing()), jobs=["latency"], load=load, **sweep))
+    ).arms
+    assert (row.stopped, row.capacity, len(engine.seen)) == (True, None, row.requests)
+
+
+def test_arms_that_lose_the_same_under_load_pass_the_gate(engine, experiment_file):
+    arms = [engine.arm(name, degrading(engine, name, good_for=12)) for name in "AB"]
+    assert report_of(finished_run(experiment_file(*arms, gate={"arm": "B"}))).gate == "pass"
+
+
+def test_one_query_is_no_proof_of_worse_results_under_load(engine, experiment_file):
+    path = experiment_file(engine.arm("A", degrading(engine, "A", good_for=1)), queries=[("1", "desk", "")])
+    loaded = report_of(finished_run(path)).arms[0].under_load
+    assert (loaded.delta < -0.8, loaded.worse) == (True, False)
+
+
+def test_the_quality_job_keeps_to_the_cap(engine, experiment_file):
+    finished_run(experiment_file(engine.arm("A"), engine.arm("B"), jobs=["quality"], load={"max_rate": 20}))
+    assert engine.seen[-1].arrived - engine.seen[0].arrived > 1.0
+
+
+def test_a_stopped_arms_share_of_a_split_is_not_dealt_to_the_others(engine, experiment_file, dead_url):
+    down = {"name": "down", "url": dead_url, "params": {"q": "{{query}}"}}
+    load = {"rate": 100, "max_rate": 50, "requests": 50, "interleave": "split", "warmup": 2}
+    report = report_of(finished_run(experiment_file(down, engine.arm("up"), load=load)))
+    assert [(row.requests, row.rate) for row in report.arms] == [(None, None), (50, pytest.approx(50, rel=0.1))]

@@ -98,6 +98,16 @@ def test_every_tab_opens_whatever_is_missing(engine, experiment_file, sign_in, s
     assert not any(re.search(r"\b(None|nan)\b", page.text) for page in pages)
 
 
+def test_a_sweep_and_stages_are_shown_on_the_latency_tab(engine, experiment_file, sign_in):
+    arm = engine.arm(HOSTILE, answering(delay=0.01, headers={"Server-Timing": "<b>rerank;dur=9"}))
+    run = finished_run(experiment_file(arm, constraints={"p95_ms": 4000}, capacity={"rates": [20], "seconds": 0.5}))
+    page = sign_in().get(f"/runs/{run.pk}/latency/")
+    assert "Holds at least 20 a second, 24 times your mean rate" in page.text
+    assert ("&lt;b&gt;rerank" in page.text, "<img src=x" in page.text) == (True, False)
+    assert go.Figure(page.context["figure"]).data[0].x == (20,)
+    assert "Misses a limit even at 20 a second" in sign_in().get(f"/runs/{run.pk}/latency/?p95_ms=5").text
+
+
 def test_a_double_click_starts_one_run_which_can_be_cancelled(run, sign_in):
     client = sign_in()
     (url,) = {client.post(f"/experiments/{run.experiment_id}/start/").url for _ in range(2)}
