@@ -1,6 +1,6 @@
 """A real cross-encoder on a BEIR folder: its time per query in bulk, as a notebook measures it, and as served.
 
-python -m benchmarks.reranker DIR. It needs the reranker extra, and takes about half an hour on two cores.
+python -m benchmarks.reranker DIR. It needs the reranker extra, and takes about 20 minutes on two cores.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Time `jointdash score` against pytrec_eval on the same files, each as a whole process.
 
-Run it as `python benchmarks/score.py`. It exits 1 if jointdash is slower, needs 1 GB or more, or disagrees.
+Run it as `python -m benchmarks.score`. It exits 1 if jointdash is slower, needs 1 GB or more, or disagrees.
 """
 
 import argparse
