@@ -1,5 +1,6 @@
 """The entry point of the `jointdash` command."""
 
+import io
 import os
 import sys
 from difflib import get_close_matches
@@ -48,6 +49,9 @@ def _refuse(message: str) -> NoReturn:
 
 
 def main() -> None:
+    # JSON is UTF-8, and a report has ≤ and users' own text in it, whatever the locale says.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     command = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if command in ("--help", "-h", "--version"):
         print(version("jointdash") if command == "--version" else USAGE)

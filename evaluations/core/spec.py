@@ -25,7 +25,7 @@ DEFAULT_ERROR_LIMIT = Limit(max=0.01)
 
 
 def _printable(name: str) -> str:
-    if not name.isprintable():
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", name):
         raise ValueError("a name must be one line with no control characters")
     return name
 

@@ -45,3 +45,8 @@ def test_the_command_gives_the_reference_scores(product, collection, labels, rel
     report = product.json("score", DATA / collection / labels, *runs, "--relevant-from", relevant_from)
     for row, expected in zip(report["arms"], reference.values(), strict=True):
         assert {name: row["metrics"][name] for name in expected["mean"]} == pytest.approx(expected["mean"], abs=1e-6)
+
+
+def test_any_name_is_printed_in_any_locale(product, files):
+    (product.folder / "new.run").rename(product.folder / "👩‍🔬 Zoë.run")
+    assert product.json("score", "labels.csv", "👩‍🔬 Zoë.run", PYTHONIOENCODING="ascii")["winner"] == "👩‍🔬 Zoë"

@@ -1,5 +1,4 @@
 import csv
-from pathlib import Path
 from statistics import mean
 
 import orjson
@@ -11,9 +10,10 @@ from evaluations.demo.rerank import Reranker
 from evaluations.demo.search import KeywordIndex, Match
 from evaluations.demo.terms import Stemmer
 from evaluations.formats.documents import Document, read_documents
+from tests import shared_data
 from tests.demo.conftest import DOCUMENTS
 
-CRANFIELD = Path(__file__).parents[3] / "shared" / "data" / "cranfield"
+CRANFIELD = shared_data.DATA / "cranfield"
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_hits_not_reranked_keep_their_order_and_fall_to_any_minimum_score():
     assert merge(reranked, candidates, 0.8) == [Hit(1, 0.8)]
 
 
-@pytest.mark.skipif(not CRANFIELD.exists(), reason="the Cranfield collection is not beside this checkout")
+@shared_data.needs_data
 def test_cranfield_matches_the_reference_and_gains_from_reranking():
     documents = list(read_documents(CRANFIELD / "corpus.jsonl"))
     ranker = Ranker(documents)
