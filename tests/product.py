@@ -105,4 +105,4 @@ class Product:
         yield wait_for(link)[0]
         server.terminate()
         assert server.wait(30) == 0
-        assert "Traceback" not in server.err.read_text()
+        assert "Traceback" not in (log := server.err.read_text()), log

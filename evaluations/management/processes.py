@@ -72,7 +72,11 @@ class Children:
 
 
 def end_with_parent() -> None:
-    """In a child: a killed parent cannot stop us, but its end of our standard input closes."""
+    """In a child: a killed parent cannot stop us, but its end of our standard input closes.
+
+    A child has nothing to unwind until its server has started and handles SIGTERM itself, so until then it just ends.
+    """
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def watch() -> None:
         os.read(0, 1)
