@@ -41,7 +41,9 @@ class JointdashCommand(BaseCommand):
 
     def run_from_argv(self, argv: list[str]) -> None:
         # Being told to end unwinds like Ctrl-C, so that child processes are stopped and the run is closed.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # A script's background job starts with SIGINT ignored, and must still be able to stop its load.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
         try:
             super().run_from_argv(argv)
         except InputError as error:
