@@ -61,7 +61,7 @@ def _clients(run: Run, arms: Sequence[ArmSpec]) -> list[ArmClient]:
 
 def _collect(job: Job, control: Control) -> None:
     run = job.run
-    queries = frozen_facts(run).scored_queries
+    queries = frozen_facts(run, with_log=False).scored_queries
     answers = collect_answers(_clients(run, run.spec.live_arms), queries, control, run.spec.load.max_rate)
     ArmAnswers.objects.bulk_create(
         ArmAnswers(run=run, arm=name, stopped=each.stopped, data=pack(each)) for name, each in answers.items()

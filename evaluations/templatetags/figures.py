@@ -5,7 +5,7 @@ from collections.abc import Callable
 from django import template
 
 from evaluations.charts.style import colour_index, symbol
-from evaluations.core import columns, wording
+from evaluations.core import columns
 
 register = template.Library()
 
@@ -20,7 +20,6 @@ def _or_unknown(write: Callable[[float], str]) -> Callable[[float | None], str]:
 
 for _write in (columns.milliseconds, columns.dollars, columns.percent, columns.score, columns.change, columns.number):
     register.filter(_write.__name__, _or_unknown(_write))
-register.filter("duration", _or_unknown(wording.duration))
 register.filter("count", _or_unknown(lambda value: f"{value:,}"))
 register.filter("colour", colour_index)
 register.filter("symbol", symbol)

@@ -14,15 +14,18 @@ from evaluations.models import Run
 from evaluations.views.tabs import report_tab
 
 
+def _tab_behind(row: ArmRow, name: str) -> str | None:
+    if row.value(name) is None:
+        return None
+    if name in row.metrics:
+        return "run-queries"
+    if name in ("usd_per_1k", "pairs_per_query"):
+        return "run-method"
+    return "run-latency" if row.requests else None
+
+
 def cell(report: Report, head: Head, row: ArmRow) -> dict[str, Any]:
     name = head.column.name
-    behind = (
-        "run-queries"
-        if name in row.metrics
-        else "run-method"
-        if name in ("usd_per_1k", "pairs_per_query")
-        else "run-latency"
-    )
     return {
         "head": head,
         "text": figure_in_cell(report, row, name),
@@ -30,7 +33,7 @@ def cell(report: Report, head: Head, row: ArmRow) -> dict[str, Any]:
         "close": name in row.close_calls,
         "doubt": row.doubts.get(name),
         "interval": row.interval(name),
-        "tab": behind if row.value(name) is not None and (behind != "run-latency" or row.requests) else None,
+        "tab": _tab_behind(row, name),
     }
 
 
