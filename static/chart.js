@@ -1,23 +1,26 @@
-// Draws the figure that the server put in the page, in the colours of the current scheme.
+// Draws the figures that the server put in the page, in the colours of the current scheme.
 
-function drawChart() {
+function drawChart(chart) {
   const style = getComputedStyle(document.body);
   const colour = (key, value) => {
     const variable = /color$/.test(key) && /^var\((--[\w-]+)\)$/.exec(value);
     return variable ? style.getPropertyValue(variable[1]).trim() : value;
   };
-  const figure = JSON.parse(document.getElementById("figure").textContent, colour);
+  const figure = JSON.parse(chart.previousElementSibling.textContent, colour);
   figure.layout.font.family = style.fontFamily;
-  const chart = document.getElementById("chart");
   if (figure.layout.showlegend) {
     // A legend takes its room from the plot, so the chart grows by the rows that it needs.
-    const perRow = Math.max(1, Math.floor(chart.clientWidth / 260));
-    chart.style.height = `${22 + 1.4 * Math.ceil(figure.data.length / perRow)}rem`;
+    const names = figure.data.filter((trace) => trace.showlegend !== false).map((trace) => trace.name.length);
+    const perRow = Math.max(1, Math.floor(chart.clientWidth / (60 + 7.2 * Math.max(...names))));
+    chart.style.height = `${22 + 1.4 * Math.ceil(names.length / perRow)}rem`;
   }
   Plotly.react(chart, figure.data, figure.layout, { displayModeBar: false, responsive: true });
 }
 
-drawChart();
-document.addEventListener("htmx:afterSettle", drawChart);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawChart);
-for (const name of ["beforeprint", "afterprint"]) addEventListener(name, drawChart);
+const drawCharts = () => document.querySelectorAll(".chart").forEach(drawChart);
+
+drawCharts();
+document.addEventListener("htmx:afterSettle", drawCharts);
+document.addEventListener("htmx:beforeCleanupElement", ({ target }) => target.matches?.(".chart") && Plotly.purge(target));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
+for (const name of ["beforeprint", "afterprint"]) addEventListener(name, drawCharts);

@@ -16,6 +16,8 @@ Visitor = User | AnonymousUser
 class Action(Enum):
     # A rater must stay blind to which arm returned what, so reports are closed to raters.
     READ = ("read reports", (Role.VIEWER, Role.MANAGER, Role.ENGINEER, Role.ADMIN))
+    UPLOAD = ("upload files", (Role.MANAGER, Role.ENGINEER, Role.ADMIN))
+    DECIDE = ("record decisions or share reports", (Role.MANAGER, Role.ENGINEER, Role.ADMIN))
     RUN = ("start or cancel runs", (Role.ENGINEER, Role.ADMIN))
 
     def __init__(self, wording: str, roles: tuple[Role, ...]) -> None:

@@ -49,7 +49,7 @@ def test_sign_in_run_move_the_slo_and_open_a_class(page, product, engine, experi
         page.get_by_role("link", name="trial").click()
         page.get_by_role("button", name="Start a run").click()
         expect(page.get_by_text(re.compile(r"About \d+ s left"))).to_be_visible()
-        verdict, chart = page.locator("#verdict h2"), page.locator("#chart")
+        verdict, chart = page.locator("#verdict h2"), page.locator(".chart")
         expect(verdict).to_contain_text("The baseline, quick, is best offline")
         expect(page.get_by_role("row", name="careful")).to_contain_text("Over the SLO by")
         expect(chart).to_contain_text("quick wins")
