@@ -1,23 +1,23 @@
 """Derives the report from a run's facts."""
 
 from collections import Counter
-from itertools import combinations
 
 import numpy as np
 
 from evaluations.core.caching import shared_cache_saving
 from evaluations.core.capacity import capacity_step
-from evaluations.core.classes import class_rows, traffic_weighted_mean
-from evaluations.core.cost import cost_parts
+from evaluations.core.classes import class_rows
+from evaluations.core.cost import billed_pairs, priced
 from evaluations.core.decision import decide
 from evaluations.core.facts import RunFacts
 from evaluations.core.latency import ArmSamples
 from evaluations.core.load_notices import load_notices, mean_rate, why_provisional
 from evaluations.core.notices import ids_do_not_match, notices
-from evaluations.core.paired import compare, holm, summarise
+from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import ArmRow, Capacity, Failure, Method, Report
 from evaluations.core.samples import joined
-from evaluations.core.spec import ArmSpec
+from evaluations.core.scoring import with_scores
+from evaluations.core.spec import ArmSpec, CostSpec
 from evaluations.core.traffic import peak_to_mean
 from evaluations.core.under_load import quality_under_load
 
@@ -26,7 +26,6 @@ def build_report(facts: RunFacts) -> Report:
     spec = facts.spec
     method = _method(facts)
     rows = [_row(facts, arm, first_turns_only=method.shared_cache_saving is not None) for arm in spec.arms]
-    _compare_arms(facts, rows)
     method.provisional = why_provisional(facts, method, rows)
     every_arm_failed = all(row.failed for row in rows)
     report = Report(
@@ -37,34 +36,35 @@ def build_report(facts: RunFacts) -> Report:
         gate_rule=spec.gate,
         baseline=spec.baseline_name,
         objective=spec.objective,
+        weighting=spec.weighting,
+        columns=[each.as_own() for each in spec.columns],
         declared_limits=spec.limits,
         method=method,
         warnings=[*notices(facts, rows), *load_notices(facts, method, rows)],
         arms=rows,
     )
-    return decide(report, spec.limits)
+    return decide(with_scores(report, QueryScores.of(facts)), spec.limits)
 
 
 def _row(facts: RunFacts, arm: ArmSpec, first_turns_only: bool) -> ArmRow:
     scored, chunks = facts.quality.get(arm.name), facts.samples.get(arm.name, ())
     samples = ArmSamples(chunks, facts.spec.load, first_turns_only) if chunks else None
-    values = scored.values if scored else {}
+    prices = arm.cost or CostSpec()
     row = ArmRow(
         name=arm.name,
         description=arm.description,
         live=arm.url is not None,
         stopped=bool(scored and scored.stopped) or any(chunk.stopped for chunk in chunks),
         failures=_failures(facts, arm.name),
-        metrics={name: float(values[name].mean()) if values else None for name in facts.spec.measures},
-        classes=class_rows(facts, arm.name, samples),
+        metrics=dict.fromkeys(facts.spec.measures),
+        classes=class_rows(facts, samples, prices.pairs_step),
+        prices=arm.cost,
         ids_do_not_match=ids_do_not_match(facts, arm.name),
         under_load=quality_under_load(facts, arm.name),
         **(samples.figures() if samples else {}),
     )
     if steps := facts.sweep.get(arm.name):
         row.capacity = Capacity(steps=[capacity_step(chunk, facts.spec.sweep[chunk.block]) for chunk in steps])
-    if values:
-        row.objective = summarise(values[facts.spec.objective], traffic_weighted_mean(row.classes))
     if scored and row.live and scored.asked:
         row.quality_error_rate = len(scored.failures) / scored.asked
         if not samples:
@@ -75,8 +75,9 @@ def _row(facts: RunFacts, arm: ArmSpec, first_turns_only: bool) -> ArmRow:
     pairs = pairs[~np.isnan(pairs)]
     if len(pairs):
         row.pairs_per_query = float(pairs.mean(dtype=np.float64))
+        row.billed_pairs_per_query = billed_pairs(prices, pairs)
     if arm.cost:
-        row.cost_parts = cost_parts(arm.cost, pairs, facts.spec.traffic.monthly_queries)
+        row.cost_parts = priced(arm.cost, row.billed_pairs_per_query, facts.spec.traffic.monthly_queries)
         row.usd_per_1k = row.cost_parts.total
     return row
 
@@ -90,21 +91,6 @@ def _failures(facts: RunFacts, arm: str) -> list[Failure]:
     return [Failure(job=job, reason=reason, count=count) for (job, reason), count in counts.most_common(10)]
 
 
-def _compare_arms(facts: RunFacts, rows: list[ArmRow]) -> None:
-    scored = [(row, scores) for row in rows if (scores := facts.objective_scores(row.name)) is not None]
-    for (one, its_scores), (other, other_scores) in combinations(scored, 2):
-        if (p_value := compare(its_scores, other_scores).p_value) is not None:
-            one.p_values[other.name] = other.p_values[one.name] = p_value
-
-    baseline = next(((row, scores) for row, scores in scored if row.name == facts.spec.baseline_name), None)
-    if baseline:
-        adjusted = holm(baseline[0].p_values)
-        for row, scores in scored:
-            if row is not baseline[0]:
-                row.vs_baseline = compare(scores, baseline[1])
-                row.vs_baseline.adjusted_p_value = adjusted.get(row.name)
-
-
 def _method(facts: RunFacts) -> Method:
     spec = facts.spec
     method = Method(
@@ -116,11 +102,12 @@ def _method(facts: RunFacts) -> Method:
         depth=spec.depth,
         shares_from="traffic" if facts.workload.from_log else "judged_set",
         monthly_queries=spec.traffic.monthly_queries,
+        peak_to_mean=peak_to_mean(facts.log) if facts.log else None,
+        hosted_usd_per_1k=spec.hosted_usd_per_1k,
     )
     if spec.traffic.monthly_queries:
         method.mean_rate = mean_rate(spec.traffic.monthly_queries)
-        if facts.log and (peak := peak_to_mean(facts.log)):
-            method.busy_hour_rate = method.mean_rate * peak
+        method.busy_hour_rate = method.peak_to_mean and method.mean_rate * method.peak_to_mean
     if facts.samples:
         sent = max((joined(chunks, "query") for chunks in facts.samples.values()), key=len)
         method.load = spec.load

@@ -1,13 +1,18 @@
 """The columns of the report: their names, and how their values are written for people."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Literal
+
+from pydantic import BaseModel
 
 from evaluations.core.measures import DEFAULT_MEASURES, parse_measure
 
 UNKNOWN = "–"
+CLASS_LOSS = "class_loss"
+"""The worst loss of any class against the baseline or, as `class_loss:NAME`, the loss of one."""
 
 
 def _fixed(value: float, decimals: int) -> str:
@@ -42,15 +47,59 @@ def number(value: float) -> str:
     return _fixed(value, 0)
 
 
+def whole_shares(shares: Sequence[float]) -> list[str]:
+    """Percentages that add to 100 as written: what rounding down leaves over goes to the largest remainders."""
+    decimals = next((places for places in (0, 1) if all(not each or each * 10**places >= 0.01 for each in shares)), 2)
+    exact = [each * 10 ** (decimals + 2) for each in shares]
+    units = [math.floor(each) for each in exact]
+    by_remainder = sorted(range(len(shares)), key=lambda place: units[place] - exact[place])
+    for place in by_remainder[: round(sum(exact)) - sum(units)]:
+        units[place] += 1
+    return [
+        f"{unit / 10**decimals:.{decimals}f}%" if unit or not share else "<0.01%"
+        for unit, share in zip(units, shares, strict=True)
+    ]
+
+
+def _with_decimals(decimals: int, times: int = 1) -> Callable[[float], str]:
+    return lambda value: f"{times * value:z,.{decimals}f}".replace("-", "−")
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
     label: str
     write: Callable[[float], str]
     limit_name: str = ""
+    sign: int = 1
+    """Of a per-query number: 1 if more is better, and -1 if less is."""
+    is_own: bool = False
+
+    @property
+    def best(self) -> str:
+        return "highest" if self.sign > 0 else "lowest"
 
     def show(self, value: float | None) -> str:
         return UNKNOWN if value is None else self.write(value)
+
+    def show_change(self, delta: float | None) -> str:
+        if delta is None:
+            return UNKNOWN
+        size = self.write(abs(delta))
+        return size if size == self.write(0) else ("+" if delta > 0 else "−") + size
+
+    def show_gap(self, gap: float) -> str:
+        """A miss must not read as nothing."""
+        return self.write(gap) if self.write(gap) != self.write(0) else _fixed(gap, 0)
+
+    def direction(self, delta: float | None) -> str:
+        """Gain or loss, or nothing for a change too small to show."""
+        if delta is None or self.write(abs(delta)) == self.write(0):
+            return ""
+        return "gain" if self.sign * delta > 0 else "loss"
+
+    def in_points(self) -> "Column":
+        return Column(self.name, self.label, _with_decimals(1, times=100), sign=self.sign, is_own=self.is_own)
 
     def show_beside(self, value: float, bound: float) -> str:
         """A figure that misses its limit must not read as equal to it, so it gets the digits that it takes."""
@@ -86,16 +135,46 @@ SERVING_COLUMNS = {
 }
 
 
-def column(name: str) -> Column:
+class OwnColumn(BaseModel):
+    """A number of the team's own for each query, as a report holds it."""
+
+    name: str
+    label: str
+    better: Literal["higher", "lower"]
+    queries: int = 0
+    """Those behind its figures: the queries for which every arm that has the column has a value."""
+    least: float = 0
+    most: float = 1
+
+    def as_column(self) -> Column:
+        largest = max(abs(self.least), abs(self.most)) or 1
+        decimals = min(max(3 - math.ceil(math.log10(largest)), 0), 8)
+        return Column(self.name, self.label, _with_decimals(decimals), "", 1 if self.better == "higher" else -1, True)
+
+
+def column(name: str, own: Iterable[OwnColumn] = (), objective: str = "ndcg@10") -> Column:
     """Find a column by name, in any letter case, or raise ValueError naming the nearest."""
-    name = name.strip().lower()
+    name, colon, of_class = (part.strip() for part in name.partition(":"))
+    name, own_by_name = name.lower(), {each.name: each for each in own}
+    if name == CLASS_LOSS:
+        write = column(objective, own_by_name.values()).write
+        if of_class:
+            return Column(f"{name}:{of_class}", f"Loss in {of_class}", write, f"the limit on the loss in {of_class}")
+        return Column(name, "Worst class loss", write, "the limit on a class's loss")
+    name += colon + of_class
     if name in SERVING_COLUMNS:
         return SERVING_COLUMNS[name]
+    if name in own_by_name:
+        return own_by_name[name].as_column()
     try:
         measure = parse_measure(name)
     except ValueError:
-        known = [*SERVING_COLUMNS, *DEFAULT_MEASURES]
+        known = [*SERVING_COLUMNS, *DEFAULT_MEASURES, *own_by_name, CLASS_LOSS]
         nearest = get_close_matches(name, known, n=1, cutoff=0.5)
         hint = f"Did you mean '{nearest[0]}'?" if nearest else f"The columns are {', '.join(known)}."
         raise ValueError(f"there is no column '{name}'. {hint}") from None
     return Column(measure.name, measure.label, score)
+
+
+def is_class_loss(name: str) -> bool:
+    return name.partition(":")[0] == CLASS_LOSS

@@ -1,22 +1,95 @@
-"""What a thousand queries cost."""
+"""What a thousand queries cost, what the month costs, and how much of that is idle."""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluations.core.report import CostParts
+from evaluations.core.report import ArmRow, CostParts, Method
 from evaluations.core.spec import CostSpec
 
 HOURS_A_MONTH = 730
 
 
+def billed_pairs(prices: CostSpec, pairs: NDArray[np.floating]) -> float | None:
+    """The mean for a query. `pairs` holds one count per request that reported it."""
+    # A hosted reranker rounds each request up to its billing step, so rounding the mean would undercharge.
+    billed = np.ceil(pairs.astype(np.float64) / prices.pairs_step) * prices.pairs_step
+    return float(billed.mean()) if len(pairs) else None
+
+
+def replica_bill(prices: CostSpec) -> float:
+    """Dollars a month, busy or not."""
+    return prices.replicas * prices.usd_per_replica_hour * HOURS_A_MONTH
+
+
 def cost_parts(prices: CostSpec, pairs: NDArray[np.floating], monthly_queries: int | None) -> CostParts:
-    """Price each part per 1k queries. `pairs` holds one count per request that reported it."""
+    return priced(prices, billed_pairs(prices, pairs), monthly_queries)
+
+
+def priced(prices: CostSpec, billed: float | None, monthly_queries: int | None) -> CostParts:
+    """Price each part per 1k queries."""
     per_pair: float | None = 0.0
     if prices.usd_per_1k_pairs:
-        # A hosted reranker rounds each request up to its billing step, so rounding the mean would undercharge.
-        billed = np.ceil(pairs.astype(np.float64) / prices.pairs_step) * prices.pairs_step
-        per_pair = float(billed.mean()) * prices.usd_per_1k_pairs if len(pairs) else None
+        per_pair = None if billed is None else billed * prices.usd_per_1k_pairs
     provisioned: float | None = 0.0
-    if monthly_bill := prices.replicas * prices.usd_per_replica_hour * HOURS_A_MONTH:
-        provisioned = monthly_bill / monthly_queries * 1000 if monthly_queries else None
+    if bill := replica_bill(prices):
+        provisioned = bill / monthly_queries * 1000 if monthly_queries else None
     return CostParts(queries=prices.usd_per_1k_queries, pairs=per_pair, replicas=provisioned)
+
+
+def monthly_bill(row: ArmRow, method: Method) -> float | None:
+    if row.usd_per_1k is None or not method.monthly_queries:
+        return None
+    return row.usd_per_1k * method.monthly_queries / 1000
+
+
+@dataclass(frozen=True)
+class Utilisation:
+    """An arm's replicas as they were planned, and as the volume really uses them."""
+
+    full_rate: float
+    """The queries a second that all of them can score."""
+    planned: float
+    planned_usd_per_1k: float
+    """If they ran at the planned utilisation all day."""
+    actual: float | None
+    busy_hour: float | None
+
+    @property
+    def idle_share(self) -> float | None:
+        """The part of their bill that lies between the planning figure and the actual one."""
+        return None if self.actual is None else max(0.0, 1 - self.actual / self.planned)
+
+    @property
+    def peak(self) -> float | None:
+        return self.busy_hour or self.actual
+
+
+def utilisation(row: ArmRow, method: Method) -> Utilisation | None:
+    prices = row.prices
+    if not (prices and prices.pairs_per_second and replica_bill(prices) and row.pairs_per_query):
+        return None
+    full_rate = prices.replicas * prices.pairs_per_second / row.pairs_per_query
+    planned_thousands_an_hour = full_rate * prices.planned_utilisation * 3.6
+    return Utilisation(
+        full_rate=full_rate,
+        planned=prices.planned_utilisation,
+        planned_usd_per_1k=prices.replicas * prices.usd_per_replica_hour / planned_thousands_an_hour,
+        actual=method.mean_rate and method.mean_rate / full_rate,
+        busy_hour=method.busy_hour_rate and method.busy_hour_rate / full_rate,
+    )
+
+
+def break_even(row: ArmRow, hosted_usd_per_1k: float | None) -> float | None:
+    """The monthly queries from which the arm's replicas cost less than a hosted API; infinite if they never do.
+
+    The API would replace the replicas and the pairs. The price per query is paid either way.
+    """
+    if hosted_usd_per_1k is None or not (row.prices and row.cost_parts and replica_bill(row.prices)):
+        return None
+    if row.cost_parts.pairs is None:
+        return None
+    saving = hosted_usd_per_1k - row.cost_parts.pairs
+    return replica_bill(row.prices) / saving * 1000 if saving > 0 else math.inf

@@ -1,35 +1,38 @@
-"""Filter by the limits, then take the highest objective. No column is traded against another."""
+"""Filter by the limits, then take the best objective. No column is traded against another."""
 
 import math
 from collections.abc import Mapping, Sequence
 
 from evaluations.core.capacity import held_to
-from evaluations.core.columns import SERVING_COLUMNS, column
+from evaluations.core.columns import SERVING_COLUMNS, is_class_loss
 from evaluations.core.errors import InputError
 from evaluations.core.gate import apply_gate
-from evaluations.core.limits import Limit, changed_limits
+from evaluations.core.limits import Limit, changed_limits, keyed_bounds
+from evaluations.core.misses import distance, miss
 from evaluations.core.paired import SAME, SIGNIFICANCE, holm
-from evaluations.core.report import ArmRow, Report
+from evaluations.core.report import ArmRow, Hold, Report
 from evaluations.core.verdict import write_verdict
+from evaluations.core.wording import typed
+
+SHOPPED_FOR = ("p95_ms", "usd_per_1k")
 
 
 def decide(report: Report, limits: Mapping[str, Limit]) -> Report:
     """A copy of the report, decided under these limits."""
-    finished = report.status == "finished"
-    rows = [_judged(limits, row, report.objective, finished) for row in report.arms]
-    decided = report.model_copy(update={"limits": dict(limits), "arms": rows, "winner": None, "too_close": []})
+    undecided = {"winner": None, "too_close": [], "cheapest_close": None, "holds": {}}
+    decided = report.model_copy(update=undecided | {"limits": dict(limits)})
+    rows = decided.arms = [judged(decided, row) for row in report.arms]
     # Where nothing scores, the labels and the results do not meet, and there is nothing to choose by.
-    anything_scores = any(row.value(report.objective) and not row.ids_do_not_match for row in rows)
-    if anything_scores and (eligible := [row for row in rows if row.eligible]):
-        winner = _best(eligible, report.objective)
-        adjusted = holm(winner.p_values)
-        if winner.vs_baseline and winner.vs_baseline.adjusted_p_value is not None:
-            # The same p-value as the report shows, so that a gain is never both proven and too close to call.
-            adjusted[report.baseline] = winner.vs_baseline.adjusted_p_value
+    anything_scores = report.column(report.objective).is_own or any(
+        row.value(report.objective) and not row.ids_do_not_match for row in rows
+    )
+    if anything_scores and (winner := _best(decided, [row for row in rows if row.eligible])):
         decided.winner = winner.name
-        decided.too_close = [
-            row.name for row in eligible if row is not winner and adjusted.get(row.name, 1) >= SIGNIFICANCE
-        ]
+        _name_rivals(decided, winner)
+        decided.holds = {name: _hold(decided, winner, name) for name in SHOPPED_FOR if _can_hold(winner, name)}
+    out = [row for row in rows if report.status == "finished" and distance(decided, row) < math.inf]
+    nearest = min(out, key=lambda row: (distance(decided, row), -report.merit(row)), default=None)
+    decided.nearest_miss = nearest.name if nearest else None
     apply_gate(decided)
     decided.verdict, *decided.verdict_notes = write_verdict(decided)
     return decided
@@ -39,54 +42,102 @@ def under_changed_limits(report: Report, changes: Sequence[Sequence[str]]) -> Re
     """Decide again with some of the declared limits replaced. With no changes, the report stays as it was stored."""
     if not changes:
         return report
-    limits = changed_limits(report.declared_limits, [(key, text) for key, text in changes])
-    measured = report.arms[0].metrics
-    if absent := [name for name in limits if name not in SERVING_COLUMNS and name not in measured]:
-        raise InputError(f"This run did not measure {absent[0]}. It has {', '.join(measured)}.")
-    return decide(report, limits)
+    limits = changed_limits(report.declared_limits, [(key, text) for key, text in changes], report.column)
+    for name in limits.keys() - report.declared_limits.keys():
+        _check_measured(report, name)
+    decided = decide(report, limits)
+    declared, current = keyed_bounds(report.declared_limits), keyed_bounds(limits)
+    moved = {key: typed(current.get(key)) for key in declared | current if declared.get(key) != current.get(key)}
+    earlier = keyed_bounds(report.limits) | declared
+    decided.what_if = {key: text for key, text in report.what_if.items() if key not in earlier} | moved
+    return decided
 
 
-def _best(eligible: list[ArmRow], objective: str) -> ArmRow:
+def _check_measured(report: Report, name: str) -> None:
+    measured, classes = report.arms[0].metrics, [each.name for each in report.arms[0].classes]
+    if is_class_loss(name):
+        if (wanted := name.partition(":")[2]) and wanted.casefold() not in map(str.casefold, classes):
+            raise InputError(f"This run has no class '{wanted}'. Its largest are {', '.join(classes[:10])}.")
+    elif name not in SERVING_COLUMNS and name not in measured:
+        raise InputError(f"This run did not measure {name}. It has {', '.join(measured)}.")
+
+
+def _best(report: Report, eligible: list[ArmRow]) -> ArmRow | None:
     """Equal objectives go to the cheaper arm, then the faster."""
-    top = max(row.value(objective) or 0 for row in eligible)
-    equals = [row for row in eligible if top - (row.value(objective) or 0) < SAME]
+    top = max(map(report.merit, eligible), default=0)
     return min(
-        equals, key=lambda row: [math.inf if each is None else round(each, 9) for each in (row.usd_per_1k, row.p95_ms)]
+        (row for row in eligible if top - report.merit(row) < SAME),
+        key=lambda row: [math.inf if each is None else round(each, 9) for each in (row.usd_per_1k, row.p95_ms)],
+        default=None,
     )
 
 
-def _judged(limits: Mapping[str, Limit], row: ArmRow, objective: str, finished: bool) -> ArmRow:
-    # A ranking file sends no requests, so it has no errors to limit.
-    applying = {name: limit for name, limit in limits.items() if row.live or name != "error_rate"}
-    misses = {name: miss for name, limit in applying.items() if (miss := _miss(row, name, limit))}
+def _name_rivals(report: Report, winner: ArmRow) -> None:
+    adjusted = holm(winner.p_values)
+    if winner.vs_baseline and winner.vs_baseline.adjusted_p_value is not None:
+        # The same p-value as the report shows, so that a gain is never both proven and too close to call.
+        adjusted[report.baseline] = winner.vs_baseline.adjusted_p_value
+    rivals = [
+        row for row in report.arms if row.eligible and row is not winner and adjusted.get(row.name, 1) >= SIGNIFICANCE
+    ]
+    report.too_close = [row.name for row in rivals]
+    priced = [(row.usd_per_1k, -report.merit(row), row.name) for row in rivals if row.usd_per_1k is not None]
+    if priced and winner.usd_per_1k is not None and min(priced)[0] < winner.usd_per_1k - SAME:
+        report.cheapest_close = min(priced)[2]
+
+
+def _can_hold(row: ArmRow, name: str) -> bool:
+    return row.value(name) is not None and name not in row.doubts
+
+
+def _hold(report: Report, winner: ArmRow, name: str) -> Hold:
+    """The winner can change only where the limit passes an arm's own figure."""
+    least = Limit(min=report.limits[name].min) if name in report.limits else Limit()
+    others = report.model_copy(update={"limits": report.limits | {name: least}})
+    figures = [(row.value(name) or 0, row) for row in report.arms if not _reasons(others, row)[1]]
+
+    def winner_at(bound: float) -> str | None:
+        best = _best(report, [row for value, row in figures if Limit(max=bound).broken_bound(value) is None])
+        return best.name if best else None
+
+    low = winner.value(name) or 0
+    under = _best(report, [row for value, row in figures if value < low and not math.isclose(value, low)])
+    above = sorted(value for value, _ in figures if value > low)
+    high = next((value for value in above if winner_at(value) != winner.name), None)
+    return Hold(
+        low=low, below=under.name if under else None, high=high, above=None if high is None else winner_at(high)
+    )
+
+
+def _reasons(report: Report, row: ArmRow) -> tuple[list[str], list[str]]:
+    """The limits that the arm misses, and why it is out."""
+    misses = {name: words for name in _applying(report, row) if (words := miss(report, row, name))}
     reasons = list(misses.values())
     if row.stopped:
         reasons = ["Kept failing and was stopped"]
     elif row.value("error_rate") == 1:
         reasons = ["Every request failed"]
-    elif row.value(objective) is None:
-        reasons.append(f"{column(objective).label} was not measured")
+    elif row.value(report.objective) is None:
+        reasons.append(f"{report.column(report.objective).label} was not measured")
+    return list(misses), reasons
+
+
+def _applying(report: Report, row: ArmRow) -> list[str]:
+    # A ranking file sends no requests, so it has no errors to limit.
+    return [name for name in report.limits if row.live or name != "error_rate"]
+
+
+def judged(report: Report, row: ArmRow) -> ArmRow:
+    """A copy of the row with its standing under the report's limits."""
+    missed, reasons = _reasons(report, row)
     close_calls = [
         name
-        for name, limit in applying.items()
+        for name in _applying(report, row)
         if name not in row.doubts
         and (interval := row.interval(name))
-        and any(interval[0] <= bound <= interval[1] for bound in limit.bounds)
+        and any(interval[0] <= bound <= interval[1] for bound in report.limits[name].bounds)
     ]
-    outcome = {"eligible": finished and not reasons, "missed": list(misses), "close_calls": close_calls}
+    outcome = {"eligible": report.status == "finished" and not reasons, "missed": missed, "close_calls": close_calls}
     return row.model_copy(
-        update=outcome | {"reasons": reasons, "capacity": row.capacity and held_to(row.capacity, limits)}
+        update=outcome | {"reasons": reasons, "capacity": row.capacity and held_to(row.capacity, report.limits)}
     )
-
-
-def _miss(row: ArmRow, name: str, limit: Limit) -> str | None:
-    """Say how the arm is not known to be within the limit. An unknown value is within none."""
-    shown, value = column(name), row.value(name)
-    if value is None:
-        return f"{shown.label} is unknown"
-    if name in row.doubts:
-        return f"{shown.label} cannot be trusted: {row.doubts[name]}"
-    bound = limit.broken_bound(value)
-    if bound is None:
-        return None
-    return f"{'Over' if value > bound else 'Under'} {shown.its_limit} by {shown.show(abs(value - bound))}"

@@ -4,10 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
-
-from evaluations.core.judged import Grades, Query
+from evaluations.core.judged import ColumnValues, Grades, Query
 from evaluations.core.quality import Scored, labelled
 from evaluations.core.report import Status
 from evaluations.core.samples import Chunk
@@ -30,6 +27,8 @@ class RunFacts:
     """What the readers had to say about the files."""
     run: int | None = None
     status: Status = "finished"
+    column_files: Mapping[str, ColumnValues] = field(default_factory=dict)
+    """By column, for those of the team's own that come from a file."""
 
     @cached_property
     def workload(self) -> Workload:
@@ -41,6 +40,3 @@ class RunFacts:
         classes = self.workload.query_classes
         filled = [query._replace(query_class=name) for query, name in zip(self.queries, classes, strict=True)]
         return labelled(filled, self.grades)
-
-    def objective_scores(self, arm: str) -> NDArray[np.float64] | None:
-        return self.quality[arm].values.get(self.spec.objective) if arm in self.quality else None

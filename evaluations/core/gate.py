@@ -1,6 +1,6 @@
 """The gate: a pass or a fail for one arm, for a CI pipeline to act on."""
 
-from evaluations.core.columns import column, score
+from evaluations.core.columns import score
 from evaluations.core.paired import SAME
 from evaluations.core.report import Report
 from evaluations.core.under_load import MEASURE
@@ -17,25 +17,28 @@ def apply_gate(report: Report) -> None:
     flaws = [
         f"{row.name} has incomplete quality results"
         for row in (arm, baseline)
-        if row.objective is None or row.quality_error_rate
+        if row.value(report.objective) is None or row.quality_error_rate
     ]
     flaws += [f"The ids of {row.name} do not match the labels" for row in (arm, baseline) if row.ids_do_not_match]
-    if flaws or arm.objective is None or baseline.objective is None:
+    if flaws:
         report.gate_reasons = list(dict.fromkeys(flaws))
         return
     report.gate_reasons = list(arm.reasons)
-    shown, drop = column(report.objective), baseline.objective.mean - arm.objective.mean
+    shown, drop = report.column(report.objective), report.merit(baseline) - report.merit(arm)
     allowed = f"where {rule.max_drop:g} is allowed"
     if drop > rule.max_drop + SAME:
+        side = "under" if shown.sign > 0 else "over"
         report.gate_reasons.append(
-            f"{shown.label} is {shown.show_beside(drop, rule.max_drop)} under the baseline, {allowed}"
+            f"{shown.label} is {shown.show_beside(drop, rule.max_drop)} {side} the baseline, {allowed}"
         )
     elif arm.under_load and arm.under_load.worse:
         # What it loses to load beyond what the baseline loses, against whatever lead it has on the same measure.
         lost = (baseline.under_load.delta if baseline.under_load else 0) - arm.under_load.delta
         lead = (arm.metrics[MEASURE] or 0) - (baseline.metrics[MEASURE] or 0)
-        if lost > SAME and lost - lead > rule.max_drop + SAME:
+        # A drop allowed in the units of an own column says nothing about nDCG.
+        most = 0 if shown.is_own else rule.max_drop
+        if lost > SAME and lost - lead > most + SAME:
             report.gate_reasons.append(
-                f"Under load nDCG@10 is about {score(lost - lead)} under the baseline, {allowed}"
+                f"Under load nDCG@10 is about {score(lost - lead)} under the baseline, where {most:g} is allowed"
             )
     report.gate = "fail" if report.gate_reasons else "pass"

@@ -11,6 +11,9 @@ Grades = dict[str, dict[str, float]]
 Rankings = dict[str, list[str]]
 """Query key to document ids, best first."""
 
+ColumnValues = dict[str, dict[str, float]]
+"""Arm, then query key, to a number of the team's own."""
+
 
 class Query(NamedTuple):
     key: str

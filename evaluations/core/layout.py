@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from evaluations.core.columns import SERVING_COLUMNS, Column, column
+from evaluations.core.columns import SERVING_COLUMNS, Column, is_class_loss
 from evaluations.core.report import ArmRow, Report
 
 
@@ -18,9 +18,11 @@ def table_columns(report: Report) -> list[Head]:
     """The objective, then whatever is limited or was measured."""
     # With no latency to show there is room for every measure.
     every_measure = report.method.load is None
-    measures = [
-        name for name in report.arms[0].metrics if every_measure or name in report.limits or name == "judged@10"
-    ]
+    always = {"judged@10", *report.limits, *(each.name for each in report.columns)}
+    if report.column(report.objective).is_own:
+        always.add("ndcg@10")
+    measures = [name for name in report.arms[0].metrics if every_measure or name in always]
+    measures += filter(is_class_loss, report.limits)
     serving = [
         name
         for name in SERVING_COLUMNS
@@ -30,7 +32,7 @@ def table_columns(report: Report) -> list[Head]:
 
 
 def _head(report: Report, name: str) -> Head:
-    shown, limit = column(name), report.limits.get(name)
+    shown, limit = report.column(name), report.limits.get(name)
     sides = (("≥", limit.min), ("≤", limit.max)) if limit else ()
     bounds = ", ".join(f"{sign} {shown.show_limit(bound)}" for sign, bound in sides if bound is not None)
     return Head(shown, "objective" if name == report.objective else "limit" if limit else "context", bounds)
@@ -47,5 +49,5 @@ def standing(report: Report, row: ArmRow) -> str:
 def figure_in_cell(report: Report, row: ArmRow, name: str) -> str:
     value, limit = row.value(name), report.limits.get(name)
     if value is not None and limit and (bound := limit.broken_bound(value)) is not None:
-        return column(name).show_beside(value, bound)
-    return column(name).show(value)
+        return report.column(name).show_beside(value, bound)
+    return report.column(name).show(value)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -24,8 +24,6 @@ class Limit(BaseModel):
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
-        if any(bound < 0 for bound in self.bounds):
-            raise ValueError("a limit cannot be negative")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"the minimum {self.min:g} is above the maximum {self.max:g}")
         return self
@@ -43,18 +41,38 @@ class Limit(BaseModel):
         return None
 
 
-def changed_limits(limits: Mapping[str, Limit], changes: Iterable[tuple[str, str]]) -> dict[str, Limit]:
+def split_key(key: str) -> tuple[str, str]:
+    """A limit's column and its side. A class's name may hold dots of its own."""
+    name, _, side = key.rpartition(".")
+    return (name, side.lower()) if name and side.lower() in ("min", "max") else (key, "max")
+
+
+def keyed_bounds(limits: Mapping[str, Limit]) -> dict[str, float]:
+    """Each bound under the key that `changed_limits` takes."""
+    keyed = {}
+    for name, limit in limits.items():
+        of_maximum = name if split_key(name)[0] == name else f"{name}.max"
+        keyed |= {
+            key: bound for key, bound in ((of_maximum, limit.max), (f"{name}.min", limit.min)) if bound is not None
+        }
+    return keyed
+
+
+def changed_limits(
+    limits: Mapping[str, Limit], changes: Iterable[tuple[str, str]], find: Callable[[str], Column] = column
+) -> dict[str, Limit]:
     """Apply changes such as ("p95_ms", "600") or ("ndcg@10.min", "0.5"). A blank or "none" lifts the bound."""
     bounds = {name: limit.model_dump() for name, limit in limits.items()}
     for key, text in changes:
-        name, _, side = key.lower().partition(".")
-        if side not in ("", "min", "max"):
+        name, side = split_key(key)
+        if "." in name.partition(":")[0]:
+            name = name.partition(".")[0]
             raise InputError(f"Limit '{key}': write {name} for a maximum or {name}.min for a minimum.")
         try:
-            name = column(name).name
+            shown = find(name)
         except ValueError as error:
             raise InputError(f"Limit '{key}': {error}") from None
-        bounds.setdefault(name, {})[side or "max"] = _bound(column(name), text)
+        bounds.setdefault(shown.name, {})[side] = _bound(shown, text)
     changed = {}
     for name, given in bounds.items():
         low, high = given.get("min"), given.get("max")
@@ -76,6 +94,7 @@ def _bound(shown: Column, text: str) -> float | None:
         value = float(bare.strip().removeprefix("$").removesuffix("ms"))
     except ValueError:
         value = math.nan
-    if not 0 <= value < math.inf:
-        raise InputError(f"The {shown.label} limit: '{text}' is not a number of 0 or more. Write it like 500 or 1.5.")
+    if not math.isfinite(value) or (value < 0 and not shown.is_own):
+        wanted = "a number" if shown.is_own else "a number of 0 or more"
+        raise InputError(f"The {shown.label} limit: '{text}' is not {wanted}. Write it like 500 or 1.5.")
     return value

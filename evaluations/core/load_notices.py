@@ -8,6 +8,7 @@ from evaluations.core.facts import RunFacts
 from evaluations.core.latency import QUEUE_GROWING, SENDER_BEHIND
 from evaluations.core.queueing import blocks_too_short, in_long_spells, served_rate
 from evaluations.core.report import ArmRow, Method, Notice
+from evaluations.core.spec import LoadSpec
 from evaluations.core.wording import counted, listed, queries
 
 FEWEST_FOR_A_VERDICT = 100
@@ -138,18 +139,32 @@ def _realism(facts: RunFacts, method: Method, timed: Sequence[ArmRow]) -> Iterat
     load = facts.spec.load
     if method.provisional:
         yield Notice(code="provisional_latency", message=f"The latency figures are provisional: {method.provisional}.")
-    windows = [row.windows.get(load.slo_window, row.windows["all"]) for row in timed]
-    lowest = min((window.rate for window in windows if window.rate), default=None)
-    if lowest and load.interleave == "split" and len(timed) > 1:
+    if (lowest := _lowest_rate(load, timed)) and _is_dealt(load, timed):
         yield Notice(
             code="split_load",
             message=f"The requests were dealt among the arms, so each saw only about {number(lowest)} a second. "
             "An arm with a back end of its own would queue more under the full load.",
         )
-    elif lowest and method.real_rate and lowest < 0.9 * method.real_rate[0]:
-        real, name = method.real_rate
+    yield from light_load(method, timed)
+
+
+def light_load(method: Method, rows: Sequence[ArmRow]) -> Iterator[Notice]:
+    timed = [row for row in rows if row.requests and not row.stopped and row.latency_from == "load"]
+    if not method.load or not method.real_rate or _is_dealt(method.load, timed):
+        return
+    real, name = method.real_rate
+    if (lowest := _lowest_rate(method.load, timed)) and lowest < 0.9 * real:
         yield Notice(
             code="light_load",
             message=f"Latency was measured at {number(lowest)} requests a second, but your {name} is "
             f"{number(real)}. Production may be slower.",
         )
+
+
+def _is_dealt(load: LoadSpec, timed: Sequence[ArmRow]) -> bool:
+    return load.interleave == "split" and len(timed) > 1
+
+
+def _lowest_rate(load: LoadSpec, timed: Sequence[ArmRow]) -> float | None:
+    windows = [row.windows.get(load.slo_window, row.windows["all"]) for row in timed]
+    return min((window.rate for window in windows if window.rate), default=None)

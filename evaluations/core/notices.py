@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evaluations.core.columns import SERVING_COLUMNS, percent
+from evaluations.core.columns import percent
 from evaluations.core.facts import RunFacts
 from evaluations.core.measures import parse_measure
 from evaluations.core.report import ArmRow, Notice
@@ -24,7 +24,8 @@ def notices(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
         yield from _rankings(facts, row)
     yield from _judged_set(facts, rows[0])
     if facts.status == "finished":
-        yield from _cost(facts, rows)
+        yield from cost_unknown(rows)
+        yield from _pairs_missing(facts, rows)
 
 
 def _failures(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
@@ -45,8 +46,8 @@ def _failures(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
 
 def _settings(facts: RunFacts) -> Iterator[Notice]:
     spec = facts.spec
-    objective = parse_measure(spec.objective)
-    if spec.live_arms and spec.depth < (objective.cutoff or 0):
+    objective = parse_measure(spec.objective) if spec.objective in spec.measures else None
+    if objective and spec.live_arms and spec.depth < (objective.cutoff or 0):
         message = f"depth is {spec.depth}, so {objective.label} sees fewer hits than it counts. Raise depth."
         yield Notice(code="shallow_depth", message=message)
     top_grade = max((max(grades.values()) for grades in facts.grades.values() if grades), default=0)
@@ -57,7 +58,8 @@ def _settings(facts: RunFacts) -> Iterator[Notice]:
             "counts as relevant.",
         )
     for name, limit in spec.constraints.items():
-        if name not in SERVING_COLUMNS and limit.min is None and limit.max is not None:
+        more_is_better = name in spec.measures or (spec.column(name).is_own and spec.column(name).sign > 0)
+        if more_is_better and limit.min is None and limit.max is not None:
             yield Notice(
                 code="maximum_on_relevance",
                 message=f"The limit on {name} is a maximum, so it rules out the better arms. For a minimum, write "
@@ -142,7 +144,7 @@ def _judged_set(facts: RunFacts, any_row: ArmRow) -> Iterator[Notice]:
         )
 
 
-def _cost(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
+def cost_unknown(rows: Sequence[ArmRow]) -> Iterator[Notice]:
     priced = [(row.name, row.cost_parts) for row in rows if row.cost_parts and not row.stopped]
     if names := [name for name, parts in priced if parts.replicas is None]:
         yield Notice(
@@ -155,6 +157,9 @@ def _cost(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
             message=f"The cost of {listed(names)} is unknown: a price per pair needs a count, and response.pairs "
             "found none.",
         )
+
+
+def _pairs_missing(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
     for row in rows:
         if row.pairs_per_query is not None and (silent := _answers_without_pairs(facts, row.name)):
             yield Notice(

@@ -1,49 +1,102 @@
 """Per-query scores: their spread, and the comparison of two arms on the same queries."""
 
+import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from evaluations.core.report import Comparison, Summary
+from evaluations.core.report import Comparison, Interval, Summary
 
 SAME = 1e-12
 """Scores closer than this differ only by rounding."""
 SIGNIFICANCE = 0.05
+CHANGE_PERCENTILES = (10, 25, 50, 75, 90)
+POWER = 0.8
+MOST_QUERIES = 1_000_000
+
+Floats = NDArray[np.float64]
 
 
-def summarise(scores: NDArray[np.float64], traffic_weighted_mean: float | None) -> Summary:
+class PairedTest(NamedTuple):
+    delta: float
+    interval: Interval | None
+    p_value: float | None
+
+
+def summarise(scores: Floats, traffic_weighted_mean: float | None, maximum: float = 1) -> Summary:
+    p25, p50 = np.quantile(scores, [0.25, 0.5])
     return Summary(
         queries=len(scores),
         mean=float(scores.mean()),
         traffic_weighted_mean=traffic_weighted_mean,
-        p25=float(np.quantile(scores, 0.25)),
-        p50=float(np.quantile(scores, 0.5)),
-        zero_rate=float((scores < SAME).mean()),
-        perfect_rate=float((scores > 1 - SAME).mean()),
+        p25=float(p25),
+        p50=float(p50),
+        zero_rate=float((np.abs(scores) < SAME).mean()),
+        perfect_rate=float((scores >= maximum - SAME).mean()),
     )
 
 
-def compare(scores: NDArray[np.float64], baseline: NDArray[np.float64]) -> Comparison:
-    """The paired t interval and p-value. The bootstrap is too eager at the size of a query class."""
+def changes_from(scores: Floats, baseline: Floats) -> Floats:
     changes = scores - baseline
     changes[np.abs(changes) < SAME] = 0
-    count, delta = len(changes), float(changes.mean())
-    interval = p_value = None
-    if count > 1:
-        error = float(changes.std(ddof=1)) / count**0.5
-        margin = float(stdtrit(count - 1, 0.975)) * error
-        interval = (delta - margin, delta + margin)
-        p_value = float(2 * stdtr(count - 1, -abs(delta) / error)) if error else float(delta == 0)
+    return changes
+
+
+def paired_test(changes: Floats, weights: Floats | None = None) -> PairedTest:
+    """The paired t interval and p-value. The bootstrap is too eager at the size of a query class.
+
+    Weights are above 0 and add to 1. With them the error is the HC2 sandwich, on Kish's effective sample size less
+    one degrees of freedom; for equal weights that is the plain test exactly.
+    """
+    if weights is None:
+        weights = np.full(len(changes), 1 / len(changes))
+    # Equal changes must have no spread at all, whatever rounding does to their mean.
+    delta = float(weights @ changes if np.ptp(changes) else changes[0])
+    if len(changes) < 2:
+        return PairedTest(delta, None, None)
+    error = float(np.sqrt(((weights * (changes - delta)) ** 2 / (1 - weights)).sum()))
+    freedom = max(1 / float(weights @ weights) - 1, 1)
+    margin = float(stdtrit(freedom, 0.975)) * error
+    p_value = float(2 * stdtr(freedom, -abs(delta) / error)) if error else float(delta == 0)
+    return PairedTest(delta, (delta - margin, delta + margin), p_value)
+
+
+def compare(scores: Floats, baseline: Floats, weights: Floats | None = None, sign: int = 1) -> Comparison:
+    """`sign` is -1 where less is better, which turns wins and losses round but not the change."""
+    changes = changes_from(scores, baseline)
+    better = sign * changes
+    percentiles = np.percentile(changes, CHANGE_PERCENTILES).tolist()
     return Comparison(
-        delta=delta,
-        interval=interval,
-        p_value=p_value,
-        wins=int((changes > 0).sum()),
-        ties=int((changes == 0).sum()),
-        losses=int((changes < 0).sum()),
+        **paired_test(changes, weights)._asdict(),
+        wins=int((better > 0).sum()),
+        ties=int((better == 0).sum()),
+        losses=int((better < 0).sum()),
+        gained=float(np.average(np.maximum(better, 0), weights=weights)),
+        given_back=float(np.average(np.maximum(-better, 0), weights=weights)),
+        changes={f"p{rank}": value for rank, value in zip(CHANGE_PERCENTILES, percentiles, strict=True)},
     )
+
+
+def more_queries(p_value: float | None, queries: int, comparisons: int) -> int | None:
+    """How many more queries would prove, four times in five, a change as large as the one seen.
+
+    For one comparison this is the rule that the smallest detectable change is 2.8 sd / √n. None if it is beyond reach.
+    """
+    if p_value is None or not 0 < p_value < 1:
+        return None
+    seen = -float(stdtrit(queries - 1, p_value / 2))
+    # The bar falls as the queries grow, so the sum is repeated until it settles.
+    needed = float(queries)
+    for _ in range(20):
+        bar = float(stdtrit(needed - 1, 1 - SIGNIFICANCE / 2 / comparisons) + stdtrit(needed - 1, POWER))
+        needed = max((needed + queries * (bar / max(seen, SAME)) ** 2) / 2, queries + 1)
+    more = math.ceil(needed) - queries
+    # The change seen is itself rough, so more than two digits would be false precision.
+    step = 10 ** max(len(str(more)) - 2, 0)
+    return math.ceil(more / step) * step if more <= MOST_QUERIES else None
 
 
 def holm(p_values: Mapping[str, float]) -> dict[str, float]:

@@ -23,6 +23,8 @@ class Answers:
     stopped: bool = False
     retried: int = 0
     """Queries that were answered only at a second or third try."""
+    columns: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The team's own numbers, by column and then by query key."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Scored:
     retried: int = 0
     an_id: str | None = None
     """One of the ids returned, to show beside a label's."""
+    columns: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 def labelled(queries: Sequence[Query], grades: Grades) -> list[Query]:
@@ -80,4 +83,5 @@ def score_answers(answers: Answers, queries: Sequence[Query], grades: Grades, sp
         empty=sum(not ranking for ranking in answered),
         retried=answers.retried,
         an_id=next((ranking[0] for ranking in answered if ranking), None),
+        columns={} if unknown else answers.columns,
     )

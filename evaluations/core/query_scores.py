@@ -1,9 +1,16 @@
 """The per-query scores behind a report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from evaluations.core.facts import RunFacts
+from evaluations.core.judged import ColumnValues
+
+ENOUGH_COVERED = 0.5
+"""An arm with values for less than this share of the best-covered arm's queries is left out of an own column."""
 
 
 class Cell(NamedTuple):
@@ -17,14 +24,17 @@ class QueryScores:
     keys: list[str]
     texts: list[str]
     classes: list[str]
-    scores: dict[str, dict[str, list[float]]]
-    """By arm and measure, in the order of `keys`. An arm whose relevance is unknown has no measures."""
+    scores: dict[str, dict[str, list[float | None]]]
+    """By arm and column, in the order of `keys`. An arm whose relevance is unknown has no measures.
+
+    Only a column of the team's own has gaps, and they are in the same places for every arm.
+    """
     failures: dict[str, dict[str, str]]
     """By arm and query key."""
 
     @classmethod
     def of(cls, facts: RunFacts) -> Self:
-        return cls(
+        scores = cls(
             keys=[query.key for query in facts.scored_queries],
             texts=[query.text for query in facts.scored_queries],
             classes=[query.query_class for query in facts.scored_queries],
@@ -34,11 +44,37 @@ class QueryScores:
             },
             failures={arm: scored.failures for arm, scored in facts.quality.items()},
         )
+        for own in facts.spec.columns:
+            answered = {arm: scored.columns.get(own.name, {}) for arm, scored in facts.quality.items()}
+            scores = scores.with_column(own.name, answered | facts.column_files.get(own.name, {}))
+        return scores
+
+    def with_column(self, name: str, values: ColumnValues) -> Self:
+        """Add a column on the queries that all its arms have, since means of different queries do not compare."""
+        covered = {arm: of_arm.keys() & self.keys for arm, of_arm in values.items()}
+        fewest = max(1, ENOUGH_COVERED * max(map(len, covered.values()), default=0))
+        arms = [arm for arm, keys in covered.items() if len(keys) >= fewest]
+        shared = set.intersection(*(covered[arm] for arm in arms)) if arms else set()
+        added = {
+            arm: self.scores.get(arm, {}) | {name: [values[arm][key] if key in shared else None for key in self.keys]}
+            for arm in (arms if shared else ())
+        }
+        return replace(self, scores=self.scores | added)
+
+    def values(self, arm: str, name: str) -> NDArray[np.float64] | None:
+        """A score for every query, NaN in the gaps; None if the arm has no such column."""
+        listed = self.scores.get(arm, {}).get(name)
+        return np.array(listed, dtype=np.float64) if listed else None
+
+    def title(self, index: int) -> str:
+        return self.texts[index] or self.keys[index]
 
     def cell(self, index: int, arm: str, baseline: str, measure: str) -> Cell:
-        own, base = (self.scores.get(name, {}).get(measure) for name in (arm, baseline))
+        own, base = (
+            listed[index] if (listed := self.scores.get(name, {}).get(measure)) else None for name in (arm, baseline)
+        )
         return Cell(
-            score=own[index] if own else None,
-            delta=own[index] - base[index] if own and base and arm != baseline else None,
+            score=own,
+            delta=None if own is None or base is None or arm == baseline else own - base,
             failure=self.failures.get(arm, {}).get(self.keys[index]),
         )

@@ -3,16 +3,18 @@
 Reports are stored as JSON and must open in every later release, so a field added here needs a default.
 """
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel
 
-from evaluations.core.columns import SERVING_COLUMNS
+from evaluations.core.columns import SERVING_COLUMNS, Column, OwnColumn, column, is_class_loss
 from evaluations.core.limits import Limit
-from evaluations.core.spec import GateSpec, LoadSpec
+from evaluations.core.spec import CostSpec, GateSpec, LoadSpec, Weighting
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 Interval = tuple[float, float]
+VERSION = 2
 
 
 class Notice(BaseModel):
@@ -38,6 +40,13 @@ class Comparison(BaseModel):
     wins: int
     ties: int
     losses: int
+    gained: float = 0
+    given_back: float = 0
+    """What the wins add to the mean and what the losses take from it, both as sizes."""
+    changes: dict[str, float] = {}
+    """Percentiles of the per-query change, which are not the change of the percentiles."""
+    more_queries: int | None = None
+    """Where the change could be chance: about how many more judged queries would prove it, if it is real."""
 
 
 class CostParts(BaseModel):
@@ -121,9 +130,21 @@ class ClassRow(BaseModel):
     objective: float | None = None
     delta: float | None = None
     interval: Interval | None = None
+    p_value: float | None = None
+    loss: float | None = None
+    """How much worse than the baseline, so below 0 for a gain."""
     requests: int | None = None
     p95_ms: float | None = None
     p95_interval_ms: Interval | None = None
+    pairs_share: float | None = None
+    """This class's part of the pairs that the arm was billed for."""
+
+    @property
+    def loss_interval(self) -> Interval | None:
+        if self.loss is None or self.interval is None:
+            return None
+        margin = (self.interval[1] - self.interval[0]) / 2
+        return self.loss - margin, self.loss + margin
 
     @property
     def delta_could_be_chance(self) -> bool:
@@ -151,6 +172,8 @@ class ArmRow(BaseModel):
     failures: list[Failure] = []
 
     metrics: dict[str, float | None] = {}
+    weighted_metrics: dict[str, float | None] = {}
+    """The traffic-weighted means, present only where they are the ones that decide."""
     objective: Summary | None = None
     vs_baseline: Comparison | None = None
     p_values: dict[str, float] = {}
@@ -180,8 +203,12 @@ class ArmRow(BaseModel):
     sender_cpu: float | None = None
     under_load: UnderLoad | None = None
     capacity: Capacity | None = None
+    latency_from: Literal["load", "sweep", "untested"] = "load"
+    """Other than the load only for a what-if volume above it."""
 
     pairs_per_query: float | None = None
+    billed_pairs_per_query: float | None = None
+    prices: CostSpec | None = None
     usd_per_1k: float | None = None
     cost_parts: CostParts | None = None
     classes: list[ClassRow] = []
@@ -195,12 +222,33 @@ class ArmRow(BaseModel):
         if name == "error_rate":
             # The limit holds for each job that ran.
             return max((rate for rate in (self.error_rate, self.quality_error_rate) if rate is not None), default=None)
-        return getattr(self, name) if name in SERVING_COLUMNS else self.metrics.get(name)
+        if is_class_loss(name):
+            return max((max(each.loss, 0) for each in self._classes_under(name) if each.loss is not None), default=None)
+        return getattr(self, name) if name in SERVING_COLUMNS else (self.weighted_metrics or self.metrics).get(name)
 
     def interval(self, name: str) -> Interval | None:
+        if is_class_loss(name):
+            ends = [each.loss_interval for each in self._classes_under(name) if each.loss_interval]
+            low, high = (max((each[side] for each in ends), default=0) for side in (0, 1))
+            return (low, high) if high > low else None
         return {"p50_ms": self.p50_interval_ms, "p95_ms": self.p95_interval_ms, "p99_ms": self.p99_interval_ms}.get(
             name
         )
+
+    def _classes_under(self, name: str) -> list[ClassRow]:
+        wanted = name.partition(":")[2].casefold()
+        return [each for each in self.classes if wanted in ("", each.name.casefold())]
+
+
+class Hold(BaseModel):
+    """How far one limit can move, the others staying, before the winner changes."""
+
+    low: float
+    """The winner's own figure, under which it is out."""
+    below: str | None
+    high: float | None
+    """The limit at which a better arm gets in, if there is one."""
+    above: str | None
 
 
 class Method(BaseModel):
@@ -219,6 +267,8 @@ class Method(BaseModel):
     mean_rate: float | None = None
     busy_hour_rate: float | None = None
     """Both are what `monthly_queries` implies, in requests a second."""
+    peak_to_mean: float | None = None
+    hosted_usd_per_1k: float | None = None
     shared_cache_saving: float | None = None
     provisional: str | None = None
     """Why the load does not stand for real traffic, if it does not."""
@@ -232,7 +282,7 @@ class Method(BaseModel):
 
 
 class Report(BaseModel):
-    version: int = 1
+    version: int = VERSION
     run: int | None = None
     experiment: str
     description: str = ""
@@ -242,13 +292,23 @@ class Report(BaseModel):
     winner: str | None = None
     too_close: list[str] = []
     """Eligible arms that cannot be told from the winner."""
+    cheapest_close: str | None = None
+    """Of those, the cheapest, if it costs less than the winner."""
+    nearest_miss: str | None = None
+    holds: dict[str, Hold] = {}
     gate: Literal["pass", "fail"] | None = None
     gate_rule: GateSpec | None = None
     gate_reasons: list[str] = []
     baseline: str
     objective: str
+    weighting: Weighting = "plain"
+    columns: list[OwnColumn] = []
     limits: dict[str, Limit] = {}
     declared_limits: dict[str, Limit] = {}
+    what_if: dict[str, str] = {}
+    """The changes from what was declared, as they would be typed."""
+    what_if_notes: list[str] = []
+    """Those that are not limits, in words."""
     method: Method
     warnings: list[Notice] = []
     arms: list[ArmRow]
@@ -257,5 +317,20 @@ class Report(BaseModel):
     def slo_ms(self) -> float | None:
         return self.limits["p95_ms"].max if "p95_ms" in self.limits else None
 
+    @property
+    def challenger(self) -> ArmRow:
+        """The arm that a reader first wants to set against the baseline: the winner, or else the best other."""
+        others = [row for row in self.arms if row.name != self.baseline] or self.arms
+        return max(others, key=lambda row: (row.name == self.winner, self.merit(row)))
+
     def arm(self, name: str) -> ArmRow:
         return next(row for row in self.arms if row.name == name)
+
+    def column(self, name: str) -> Column:
+        return column(name, self.columns, self.objective)
+
+    def merit(self, row: ArmRow) -> float:
+        """The objective, turned so that more is better."""
+        value = row.value(self.objective)
+        lower = any(each.name == self.objective and each.better == "lower" for each in self.columns)
+        return -math.inf if value is None else -value if lower else value

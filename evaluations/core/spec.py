@@ -11,17 +11,24 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from evaluations.core.columns import SERVING_COLUMNS, column
+from evaluations.core.columns import SERVING_COLUMNS, Column, OwnColumn, column, is_class_loss
 from evaluations.core.limits import Limit
 from evaluations.core.measures import DEFAULT_MEASURES, parse_measure
 
 MAX_ARMS = 50
+MAX_OWN_COLUMNS = 20
 MAX_REQUESTS = 5_000_000
 DEFAULT_ERROR_LIMIT = Limit(max=0.01)
+ADDRESS_KEYS = frozenset(
+    {"objective", "weighting", "baseline", "monthly_queries", "hosted_usd_per_1k"}
+    | {"arm", "measure", "order", "outcome", "class", "q", "page", "points", "route", "one", "other"}
+    | {"score_bar", "change_bar"}
+)
 
 
 def _printable(name: str) -> str:
@@ -30,11 +37,35 @@ def _printable(name: str) -> str:
     return name
 
 
+def _own_so_far(info: ValidationInfo) -> list[OwnColumn]:
+    return [each.as_own() for each in (info.data or {}).get("columns", [])]
+
+
+def _column_name(name: str, info: ValidationInfo) -> str:
+    return column(name, _own_so_far(info)).name
+
+
+def _objective_name(name: str, info: ValidationInfo) -> str:
+    own = [each.name for each in _own_so_far(info)]
+    return name.lower() if name.lower() in own else parse_measure(name).name
+
+
+def is_free_column_name(name: str) -> bool:
+    """A column's name is also a key in a report's address, so it must be none of the others."""
+    try:
+        column(name)
+    except ValueError:
+        return re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name) is not None and name not in ADDRESS_KEYS
+    return False
+
+
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_printable)
 ]
 MeasureName = Annotated[str, AfterValidator(lambda name: parse_measure(name).name)]
-ColumnName = Annotated[str, AfterValidator(lambda name: column(name).name)]
+ColumnName = Annotated[str, AfterValidator(_column_name)]
+ObjectiveName = Annotated[str, AfterValidator(_objective_name)]
+Weighting = Literal["plain", "traffic"]
 Price = Annotated[float, Field(ge=0, le=1e9)]
 Lower = BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given)
 Upper = BeforeValidator(lambda given: given.upper() if isinstance(given, str) else given)
@@ -54,6 +85,7 @@ class ResponseSpec(Settings):
     pairs_header: str | None = None
     server_ms: str | None = None
     expect: str | None = None
+    columns: dict[Annotated[str, Lower], str] = {}
 
 
 class CostSpec(Settings):
@@ -62,6 +94,30 @@ class CostSpec(Settings):
     pairs_step: int = Field(default=1, ge=1)
     usd_per_replica_hour: Price = 0
     replicas: float = Field(default=1, ge=0, le=1e6)
+    pairs_per_second: float | None = Field(default=None, ge=1e-3, le=1e9)
+    planned_utilisation: float = Field(default=0.6, ge=0.01, le=1)
+
+
+class ColumnSpec(Settings):
+    """A number of the team's own for each query: from `file`, or from each arm's `response.columns`."""
+
+    name: Annotated[str, Lower]
+    label: Name | None = None
+    better: Annotated[Literal["higher", "lower"], Lower]
+    file: str | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _is_free(cls, name: str) -> str:
+        if not is_free_column_name(name):
+            raise ValueError(
+                f"'{name}' cannot name a column. Use up to 40 letters, digits and underscores, starting with a letter, "
+                "and no name that a report already uses; 'label' takes any words"
+            )
+        return name
+
+    def as_own(self) -> OwnColumn:
+        return OwnColumn(name=self.name, label=self.label or self.name, better=self.better)
 
 
 class ArmSpec(Settings):
@@ -156,7 +212,7 @@ class CapacitySpec(Settings):
 
 class GateSpec(Settings):
     arm: Name
-    max_drop: float = Field(default=0, ge=0, le=1)
+    max_drop: float = Field(default=0, ge=0)
 
 
 JobKind = Literal["quality", "latency"]
@@ -172,23 +228,30 @@ class ExperimentSpec(Settings):
     load: LoadSpec = LoadSpec()
     capacity: CapacitySpec | None = None
     classes: list[ClassRule] = Field(default=[], max_length=200)
-    objective: MeasureName = "ndcg@10"
+    # Before the objective and the constraints, which may name one of them.
+    columns: list[ColumnSpec] = Field(default=[], max_length=MAX_OWN_COLUMNS)
+    objective: ObjectiveName = "ndcg@10"
+    weighting: Annotated[Weighting, Lower] = "plain"
     metrics: list[MeasureName] = Field(default=[], max_length=50)
     gain: Annotated[Literal["linear", "exponential"], Lower] = "linear"
     relevant_from: float = Field(default=1, gt=0)
     constraints: dict[ColumnName, Limit] = {}
     baseline: Name | None = None
     gate: GateSpec | None = None
+    hosted_usd_per_1k: Price | None = None
     arms: list[ArmSpec] = Field(min_length=1, max_length=MAX_ARMS)
 
-    @field_validator("arms")
+    @field_validator("arms", "columns")
     @classmethod
-    def _names_differ(cls, arms: list[ArmSpec]) -> list[ArmSpec]:
-        names = [arm.name for arm in arms]
+    def _names_differ(cls, named: list[Any], info: ValidationInfo) -> list[Any]:
+        names = [each.name for each in named]
         for name in names:
             if names.count(name) > 1:
-                raise ValueError(f"two arms are named '{name}'. Give each its own name")
-        return arms
+                raise ValueError(f"two {info.field_name} are named '{name}'. Give each its own name")
+        return named
+
+    def column(self, name: str) -> Column:
+        return column(name, [each.as_own() for each in self.columns], self.objective)
 
     @property
     def baseline_name(self) -> str:
@@ -219,8 +282,9 @@ class ExperimentSpec(Settings):
 
     @property
     def measures(self) -> list[str]:
-        limited = [name for name in self.constraints if name not in SERVING_COLUMNS]
-        return list(dict.fromkeys([*DEFAULT_MEASURES, self.objective, *self.metrics, *limited]))
+        others = {*SERVING_COLUMNS, *(each.name for each in self.columns)}
+        named = dict.fromkeys([*DEFAULT_MEASURES, self.objective, *self.metrics, *self.constraints])
+        return [name for name in named if name not in others and not is_class_loss(name)]
 
     @property
     def limits(self) -> dict[str, Limit]:

@@ -1,14 +1,15 @@
 """The decision in words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from evaluations.core.columns import PERCENTILES, change, column, dollars, score
+from evaluations.core.columns import PERCENTILES, Column, column, dollars, is_class_loss, score
 from evaluations.core.latency import SENDER_BEHIND
 from evaluations.core.limits import Limit
+from evaluations.core.misses import gap
 from evaluations.core.paired import SAME
 from evaluations.core.report import ArmRow, Report
-from evaluations.core.wording import listed
+from evaluations.core.wording import listed, mid_sentence
 
 UNFINISHED = {
     "queued": "The run is waiting to start.",
@@ -27,16 +28,21 @@ def write_verdict(report: Report) -> list[str]:
         if all(row.failed for row in report.arms):
             return ["No verdict: every arm failed."]
         return [UNFINISHED[report.status]]
-    if all(row.objective is None for row in report.arms):
-        return ["No verdict: relevance was not measured."]
+    if all(row.value(report.objective) is None for row in report.arms):
+        measured = any(value is not None for row in report.arms for value in row.metrics.values())
+        return [f"No verdict: {objective_label(report) if measured else 'relevance'} was not measured."]
     if not report.winner and any(row.eligible for row in report.arms):
-        return [f"No verdict: no arm scores on {column(report.objective).label}. Check the labels and the ids."]
+        return [f"No verdict: no arm scores on {objective_label(report)}. Check the labels and the ids."]
     lead = _with_winner(report, report.arm(report.winner)) if report.winner else _without_winner(report)
     return [*lead, *_misses(report), *_caveats(report)]
 
 
-def describe_limit(name: str, limit: Limit) -> str:
-    shown = column(name)
+def objective_label(report: Report) -> str:
+    return "traffic-weighted " * (report.weighting == "traffic") + report.column(report.objective).label
+
+
+def describe_limit(name: str, limit: Limit, find: Callable[[str], Column] = column) -> str:
+    shown = find(name)
     bounds = [shown.show_limit(bound) for bound in limit.bounds]
     if len(bounds) == 2:
         return f"{shown.label} from {bounds[0]} to {bounds[1]}"
@@ -46,24 +52,26 @@ def describe_limit(name: str, limit: Limit) -> str:
 
 
 def describe_what_if(report: Report) -> str | None:
-    if report.limits == report.declared_limits:
-        return None
-    limits = [describe_limit(name, limit) for name, limit in report.limits.items()] or ["none"]
-    return f"What if: these are not the declared limits, but {listed(limits)}."
+    sentences = [listed(report.what_if_notes)] if report.what_if_notes else []
+    if report.limits != report.declared_limits:
+        limits = [describe_limit(name, limit, report.column) for name, limit in report.limits.items()] or ["none"]
+        sentences.append(f"these are not the declared limits, but {listed(limits)}")
+    return f"What if: {'; and '.join(sentences)}." if sentences else None
 
 
 def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
-    label, best = column(report.objective).label, winner.value(report.objective) or 0
-    stated = [describe_limit(name, limit) for name, limit in report.limits.items() if name != "error_rate"]
+    shown, label = report.column(report.objective), objective_label(report)
+    best, change = shown.show(winner.value(report.objective)), shown.show_change
+    stated = [describe_limit(name, each, report.column) for name, each in report.limits.items() if name != "error_rate"]
     within = f" within {listed(stated)}" if stated else ""
     eligible = [row for row in report.arms if row.eligible]
     if len(report.arms) == 1:
-        yield f"{winner.name}, the only arm, scores {score(best)} on {label}{within}."
+        yield f"{winner.name}, the only arm, scores {best} on {label}{within}."
         return
     if len(eligible) == 1:
-        why = f"the only arm{within or ' that is eligible'}, with {label} {score(best)}"
+        why = f"the only arm{within or ' that is eligible'}, with {label} {best}"
     else:
-        why = f"the highest {label} ({score(best)}){within}"
+        why = f"the {shown.best} {label} ({best}){within}"
 
     gain, baseline_holds = winner.vs_baseline, report.baseline in report.too_close
     loaded = winner.under_load if winner.under_load and winner.under_load.worse else None
@@ -80,61 +88,44 @@ def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
     if gain and abs(gain.delta) > SAME:
         likely = f" (95% interval {change(gain.interval[0])} to {change(gain.interval[1])})" if gain.interval else ""
         yield f"That is {change(gain.delta)} against {'it' if baseline_holds else 'the baseline'}{likely}."
-        if report.arm(report.baseline).quality_error_rate:
+        if report.arm(report.baseline).quality_error_rate and not shown.is_own:
             yield "The baseline failed on some queries and scored 0 there, which flatters the change."
     yield from _rivals(report, winner, named_already=report.baseline if baseline_holds else None)
 
 
 def _rivals(report: Report, winner: ArmRow, named_already: str | None) -> Iterator[str]:
     rivals = [report.arm(name) for name in report.too_close]
-    best = winner.value(report.objective) or 0
-    if equals := [row.name for row in rivals if best - (row.value(report.objective) or 0) < SAME]:
+    if equals := [row.name for row in rivals if report.merit(winner) - report.merit(row) < SAME]:
         has_tie_break = winner.usd_per_1k is not None or winner.p95_ms is not None
         yield f"It ties with {_names(equals)}{'; a tie goes to the cheaper arm, then the faster' * has_tie_break}."
     if close := [row.name for row in rivals if row.name not in (*equals, named_already)]:
-        yield f"On relevance it is too close to call against {_names(close)}."
-    priced = [(row.usd_per_1k, row.name) for row in rivals if row.usd_per_1k is not None]
-    if priced and winner.usd_per_1k is not None and min(priced)[0] < winner.usd_per_1k - SAME:
-        cost, name = min(priced)
-        prices = f"{dollars(cost)} per 1k against {dollars(winner.usd_per_1k)}"
-        yield f"{name} is the cheapest arm that may be as good: {prices}."
+        shown = report.column(report.objective)
+        yield f"On {shown.label if shown.is_own else 'relevance'} it is too close to call against {_names(close)}."
+    if report.cheapest_close:
+        cost, own = (dollars(row.usd_per_1k or 0) for row in (report.arm(report.cheapest_close), winner))
+        yield f"{report.cheapest_close} is the cheapest arm that may be as good: {cost} per 1k against {own}."
 
 
 def _without_winner(report: Report) -> Iterator[str]:
     if any(row.doubts.get(name) == SENDER_BEHIND for row in report.arms for name in row.missed):
         yield "No verdict: the sender could not keep up, so the latency figures are not the arms' own."
         return
+    if all(row.latency_from == "untested" and set(row.missed) & set(PERCENTILES) for row in report.arms):
+        yield "No verdict: latency was not tested at this volume."
+        return
     yield "No arm is within the limits."
-    nearest = min(report.arms, key=lambda row: _distance(report, row))
-    if _distance(report, nearest) < math.inf:
-        yield f"{nearest.name} is nearest: {listed(reason[0].lower() + reason[1:] for reason in nearest.reasons)}."
-
-
-def _gap(report: Report, row: ArmRow, name: str) -> tuple[float, float] | None:
-    """How far past which bound, where that is known."""
-    value = row.value(name)
-    if value is None or row.stopped or name in row.doubts:
-        return None
-    bound = report.limits[name].broken_bound(value)
-    return None if bound is None else (abs(value - bound), bound)
-
-
-def _distance(report: Report, row: ArmRow) -> float:
-    """The arm's worst miss, as a share of the limit."""
-    gaps = [_gap(report, row, name) for name in row.missed]
-    if row.objective is None:
-        return math.inf
-    return max((gap[0] / max(gap[1], SAME) if gap else math.inf for gap in gaps), default=math.inf)
+    if report.nearest_miss:
+        yield f"{report.nearest_miss} is nearest: {listed(map(mid_sentence, report.arm(report.nearest_miss).reasons))}."
 
 
 def _misses(report: Report) -> Iterator[str]:
     failing = [row.name for row in report.arms if row.stopped or "error_rate" in row.missed]
     for name in report.limits:
-        shown = column(name)
+        shown = report.column(name)
         missing = [row for row in report.arms if name in row.missed and row.name not in failing]
-        gaps = {row.name: gap[0] for row in missing if (gap := _gap(report, row, name))}
+        gaps = {row.name: past[0] for row in missing if (past := gap(report, row, name))}
         if gaps and report.winner:
-            *first, last = map(shown.show, gaps.values())
+            *first, last = map(shown.show_gap, gaps.values())
             amounts = [*(each.removesuffix(" ms") for each in first), last]
             by = f" by {listed(amounts)}" if len(gaps) <= MOST_NAMED else ""
             yield f"{_names(list(gaps))} {'misses' if len(gaps) == 1 else 'miss'} {shown.its_limit}{by}."
@@ -142,6 +133,7 @@ def _misses(report: Report) -> Iterator[str]:
             yield f"The {shown.label} of {_names(doubted)} cannot be trusted, so it meets no limit."
         if unknown := [row.name for row in missing if row.value(name) is None]:
             why = ", as this run sent no load" if name in PERCENTILES and not report.method.load else ""
+            why += " at this volume" * (name in PERCENTILES and report.arm(unknown[0]).latency_from == "untested")
             yield f"{shown.label} is not known for {_names(unknown)}{why}, and an unknown figure meets no limit."
     if failing:
         yield f"{_names(failing)} failed too often to be chosen."
@@ -152,17 +144,19 @@ def _is_provisional(report: Report) -> bool:
 
 
 def _caveats(report: Report) -> Iterator[str]:
-    top = (report.arm(report.winner).value(report.objective) or 0) if report.winner else -1
+    top = report.merit(report.arm(report.winner)) if report.winner else -math.inf
     # A close call matters where it could unseat the winner.
     contenders = [
-        row
-        for row in report.arms
-        if (row.value(report.objective) or 0) > top - SAME and set(row.missed) <= set(row.close_calls)
+        row for row in report.arms if report.merit(row) > top - SAME and set(row.missed) <= set(row.close_calls)
     ]
     for name in report.limits:
         if close := [row.name for row in contenders if name in row.close_calls]:
-            yield f"Close call: in another run {_names(close)} could fall on either side of {column(name).its_limit}."
-    if report.winner and not top:
+            when = "on other queries" if is_class_loss(name) else "in another run"
+            limit = report.column(name).its_limit
+            yield f"Close call: {when} {_names(close)} could fall on either side of {limit}."
+    # An arm that returns nothing has the fewest of anything bad.
+    relevance = "ndcg@10" if report.column(report.objective).is_own else report.objective
+    if report.winner and report.arm(report.winner).value(relevance) == 0:
         yield f"{report.winner} finds nothing relevant, so it is no arm to ship."
     if report.winner and (loaded := report.arm(report.winner).under_load) and loaded.worse:
         yield f"Under load its nDCG@10 fell by {score(-loaded.delta)}."

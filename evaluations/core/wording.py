@@ -22,3 +22,13 @@ def duration(seconds: float) -> str:
     if seconds < 5400:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3600:,.1f} h"
+
+
+def typed(value: float | None) -> str:
+    """A number as it stands in a box or an address."""
+    return "" if value is None else f"{value:.14g}"
+
+
+def mid_sentence(words: str) -> str:
+    """Our own openings lose their capital. A column's label, such as RR@10, keeps it."""
+    return words[0].lower() + words[1:] if words.startswith(("Over ", "Under ", "Kept ", "Every ")) else words

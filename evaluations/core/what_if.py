@@ -1,0 +1,65 @@
+"""A stored report under other limits, objective, baseline, prices or volume. No request is sent for any of them."""
+
+from collections.abc import Callable, Sequence
+
+from evaluations.core.decision import decide, under_changed_limits
+from evaluations.core.errors import InputError
+from evaluations.core.query_scores import QueryScores
+from evaluations.core.report import Report
+from evaluations.core.repricing import is_cost_key, repriced
+from evaluations.core.scoring import with_scores
+
+SCORING_KEYS = ("objective", "weighting", "baseline")
+
+
+def reconsidered(report: Report, changes: Sequence[Sequence[str]], scores: Callable[[], QueryScores]) -> Report:
+    """Each change is a key and a value as typed. `scores` is called only if one of them needs the per-query scores."""
+    if not changes:
+        return report
+    scoring = {key.lower(): text.strip() for key, text in changes if key.lower() in SCORING_KEYS}
+    costs = {key: text for key, text in changes if is_cost_key(key)}
+    limits = [(key, text) for key, text in changes if key.lower() not in scoring and key not in costs]
+    changed = repriced(_rescored(report, scoring, scores), costs)
+    return under_changed_limits(changed, limits) if limits else decide(changed, report.declared_limits)
+
+
+def _rescored(report: Report, asked: dict[str, str], scores: Callable[[], QueryScores]) -> Report:
+    read = {"objective": _objective, "weighting": _weighting, "baseline": _baseline}
+    settings = {key: read[key](report, text) for key, text in asked.items() if text}
+    settings = {key: value for key, value in settings.items() if value != getattr(report, key)}
+    if not settings:
+        return report
+    changed = report.model_copy(update=settings)
+    words = {
+        "objective": f"the objective is {report.column(changed.objective).label}",
+        "weighting": "queries are weighted by traffic" if changed.weighting == "traffic" else "queries count equally",
+        "baseline": f"the baseline is {changed.baseline}",
+    }
+    changed.what_if, changed.what_if_notes = settings, [words[key] for key in settings]
+    return with_scores(changed, scores())
+
+
+def _objective(report: Report, text: str) -> str:
+    measured = report.arms[0].metrics
+    try:
+        name = report.column(text).name
+    except ValueError:
+        name = text
+    if name not in measured:
+        raise InputError(f"'{text}' cannot be the objective of this run. It has {', '.join(measured)}.")
+    return name
+
+
+def _weighting(report: Report, text: str) -> str:
+    if text.lower() not in ("plain", "traffic"):
+        raise InputError(f"The weighting is plain or traffic, not '{text}'.")
+    if text.lower() == "traffic" and report.method.shares_from != "traffic":
+        raise InputError("This run has no traffic log to weight by.")
+    return text.lower()
+
+
+def _baseline(report: Report, text: str) -> str:
+    names = [row.name for row in report.arms]
+    if text not in names:
+        raise InputError(f"There is no arm '{text}' to be the baseline. The arms are {', '.join(names)}.")
+    return text
