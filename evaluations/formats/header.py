@@ -58,7 +58,7 @@ def find_header(path: Path, text: str, roles: Roles, separators: str = SEPARATOR
     for separator in separators:
         above: list[str] = []
         for number, line in islice(leading_lines(text), LINES_SEARCHED):
-            names = _split(line, separator)
+            names = split_names(line, separator)
             columns = _columns(names, roles)
             fit = len(columns), -sum(known[plain_name(names[column])] for column in columns.values())
             if fit > best_fit and not _is_data(header := Header(number, separator, names, columns), above):
@@ -85,7 +85,7 @@ def _is_data(header: Header, above: list[str]) -> bool:
     return not re.search("query|search", header.names[0], re.IGNORECASE)
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_names(line: str, separator: str) -> list[str]:
     if len(line) > MAX_HEADER_LENGTH:
         return []
     return [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]

@@ -1,0 +1,111 @@
+"""The header of an own column's file. Arms may be called anything, "q" and "1" too, so they are no fixed roles."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from unicodedata import normalize
+
+from evaluations.formats.header import (
+    LINES_SEARCHED,
+    QUERY,
+    QUERY_ID,
+    SEPARATORS,
+    Header,
+    missing_column,
+    plain_name,
+    split_names,
+)
+from evaluations.formats.text import fault, leading_lines, show
+
+LONG_EXAMPLE = "query_id,arm,value"
+_KEYS = {"query_id": QUERY_ID, "query": QUERY}
+_ARM = ("arm", "armname")
+
+
+@dataclass(frozen=True)
+class ColumnLayout:
+    header: Header
+    arm_roles: dict[str, str]
+    """In the wide layout, each arm that has a column to that column's role. Empty in the long layout."""
+    unused: list[str]
+
+
+def match_arm(name: str, arms: Sequence[str]) -> str | None:
+    if name in arms:
+        return name
+    alike = [arm for arm in arms if _loose(arm) == _loose(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def show_some(names: Sequence[str]) -> str:
+    return ", ".join(map(show, names[:20])) + (f" and {len(names) - 20:,} more" if len(names) > 20 else "")
+
+
+def find_layout(path: Path, text: str, arms: Sequence[str]) -> ColumnLayout:
+    """Take the first line that names a query column and arms, so that a title above it is passed over."""
+    lines = list(_early_lines(text, arms))
+    for header in lines:
+        if header.columns and (layout := _long(path, header, arms) or _wide(path, header, arms)):
+            for role in header.columns:
+                twins = header.matching((plain_name(header.name(role)),))
+                if sum(match_arm(name, arms) is None for name in twins) > 1:
+                    raise fault(path, header.line, f"two columns are named {show(twins[0])}. Rename or remove one.")
+            return layout
+    likeliest = max(lines, key=lambda header: (bool(header.columns), sum(map(bool, header.names))))
+    if not likeliest.columns:
+        raise missing_column(path, likeliest, "query_id or query", LONG_EXAMPLE)
+    message = f"there is no arm column among {show_some(likeliest.names)}. Name the columns as in {LONG_EXAMPLE},"
+    raise fault(path, likeliest.line, f"{message} or give each arm a column with its name: {show_some(arms)}.")
+
+
+def _loose(name: str) -> str:
+    return normalize("NFC", name).replace("\u00a0", " ").strip().casefold()
+
+
+def _early_lines(text: str, arms: Sequence[str]) -> Iterator[Header]:
+    """Each line that could be the header, split in each way, with its query columns."""
+    for number, line in islice(leading_lines(text), LINES_SEARCHED):
+        for separator in SEPARATORS:
+            names = split_names(line, separator)
+            free = ["" if match_arm(name, arms) else plain_name(name) for name in names]
+            # A column that is named as an arm holds the queries only if it comes first and no other does.
+            keys = _key_columns(free) or _key_columns([plain_name(name) for name in names[:1]])
+            yield Header(number, separator, names, keys)
+
+
+def _key_columns(plain: list[str]) -> dict[str, int]:
+    present = {role: [name for name in synonyms if name in plain] for role, synonyms in _KEYS.items()}
+    return {role: plain.index(names[0]) for role, names in present.items() if names}
+
+
+def _others(header: Header) -> dict[int, str]:
+    return {place: name for place, name in enumerate(header.names) if name and place not in header.columns.values()}
+
+
+def _long(path: Path, header: Header, arms: Sequence[str]) -> ColumnLayout | None:
+    others = _others(header)
+    of_arm = [place for place, name in others.items() if plain_name(name) in _ARM]
+    of_value = [place for place, name in others.items() if plain_name(name) == "value"]
+    if not of_arm or all(match_arm(others[place], arms) for place in of_arm + of_value):
+        return None
+    for places in (of_arm, of_value):
+        if len(places) > 1:
+            raise fault(path, header.line, f"two columns are named {show(others[places[0]])}. Rename or remove one.")
+    of_value = of_value or [place for place in others if place not in of_arm]
+    if len(of_value) != 1:
+        raise missing_column(path, header, "value", LONG_EXAMPLE)
+    return ColumnLayout(replace(header, columns=header.columns | {"arm": of_arm[0], "value": of_value[0]}), {}, [])
+
+
+def _wide(path: Path, header: Header, arms: Sequence[str]) -> ColumnLayout | None:
+    columns, roles, unused = dict(header.columns), {}, []
+    for place, name in _others(header).items():
+        if (arm := match_arm(name, arms)) is None:
+            unused.append(name)
+        elif arm in roles:
+            raise fault(path, header.line, f"two columns are named as the arm {show(arm)}. Rename or remove one.")
+        else:
+            roles[arm] = f"value of {arm}"
+            columns[roles[arm]] = place
+    return ColumnLayout(replace(header, columns=columns), roles, unused) if roles else None
