@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Literal
 
 from evaluations.core.errors import InputError
@@ -15,6 +16,34 @@ GradeScale = Mapping[str, float] | Literal["as-is"] | None
 
 TOP_PLAIN_GRADE = 4
 _VALUES_LISTED = 12
+
+
+class ScaleError(InputError):
+    """The grades need a mapping. The parts are kept for a page, where the mapping is given in another way."""
+
+    def __init__(self, problem: str, example: str, has_words: bool) -> None:
+        self.problem, self.example = problem, example
+        self.otherwise = (
+            "Leave the grade blank where a pair is unjudged."
+            if has_words
+            else "To use the numbers as they are, give as-is instead."
+        )
+        where = f"judged_set.grades in the experiment file, or --grades {example} for `score`"
+        otherwise = self.otherwise if has_words else f"{self.otherwise.removesuffix('.')} (--grades as-is)."
+        super().__init__(f"{problem} Give a grade for every value: {where}. {otherwise}")
+
+
+def parse_scale(text: str | None) -> GradeScale:
+    """Read a mapping as it is typed: `exact=2,partial=1,irrelevant=0`, or `as-is`."""
+    if text is None:
+        return None
+    if text == "as-is":
+        return "as-is"
+    with suppress(ValueError):
+        mapping = {raw: float(grade) for raw, grade in (pair.rsplit("=", 1) for pair in text.split(","))}
+        if all(map(math.isfinite, mapping.values())):
+            return mapping
+    raise InputError("write pairs such as exact=2,partial=1,irrelevant=0, or as-is.")
 
 
 def is_plain_grade(number: float | None) -> bool:
@@ -39,8 +68,8 @@ def grade_values(table: Table, scale: GradeScale) -> dict[str, float]:
         problem = "is not in the mapping of grades"
     for raw in counts:
         if raw not in values:
-            message = f"the grade {show(raw)} {problem}. The file has {_histogram(counts, numbers)}. {_advice(numbers)}"
-            raise table.fault(cells.index(raw), message)
+            message = f"the grade {show(raw)} {problem}. The file has {_histogram(counts, numbers)}."
+            raise ScaleError(str(table.fault(cells.index(raw), message)), _example(numbers), None in numbers.values())
     return values
 
 
@@ -67,18 +96,10 @@ def _histogram(counts: Counter[str], numbers: dict[str, float | None]) -> str:
     return f"{listed} and {counted(others, 'other value')}" if others else listed
 
 
-def _advice(numbers: dict[str, float | None]) -> str:
+def _example(numbers: dict[str, float | None]) -> str:
     known = sorted({number for number in numbers.values() if number is not None})
-    has_words = None in numbers.values()
-    if has_words:
-        example = "irrelevant=0,partial=1,exact=2"
-    elif 1 < len(known) <= TOP_PLAIN_GRADE + 1:
-        example = ",".join(f"{number:g}={grade}" for grade, number in enumerate(known))
-    else:
-        example = "0=0,1=1,10=2,100=3"
-    advice = (
-        f"Give a grade for every value: judged_set.grades in the experiment file, or --grades {example} for `score`."
-    )
-    if has_words:
-        return f"{advice} Leave the grade blank where a pair is unjudged."
-    return f"{advice} To use the numbers as they are, give as-is instead (--grades as-is)."
+    if None in numbers.values():
+        return "irrelevant=0,partial=1,exact=2"
+    if 1 < len(known) <= TOP_PLAIN_GRADE + 1:
+        return ",".join(f"{number:g}={grade}" for grade, number in enumerate(known))
+    return "0=0,1=1,10=2,100=3"

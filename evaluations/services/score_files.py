@@ -1,7 +1,7 @@
 """Score ranking files against labels. Nothing is stored and nothing is called."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from pydantic import ValidationError
@@ -22,14 +22,7 @@ def score_files(
     labels: Path, rankings: Sequence[Path], queries: Path | None, scale: GradeScale, **settings: Any
 ) -> Report:
     """`settings` are top-level keys of an experiment file, such as `gain`."""
-    arms = [{"name": name, "rankings": str(path)} for name, path in zip(_arm_names(rankings), rankings, strict=True)]
-    given = {"name": "score", "jobs": ["quality"], "judged_set": {"labels": str(labels)}, "arms": arms}
-    try:
-        spec = ExperimentSpec.model_validate(given | settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        option = str(first["loc"][0]).replace("_", "-")
-        raise InputError(f"{option}: {first['msg'].removeprefix('Value error, ')}") from None
+    spec = files_spec(rankings, **{"name": "score", "judged_set": {"labels": str(labels)}} | settings)
     judged = read_judged(labels, queries, scale)
     grades = merge_labels(judged.labels)
     # One file at a time, so that memory holds only one set of rankings.
@@ -40,8 +33,20 @@ def score_files(
     return build_report(RunFacts(spec, judged.queries, grades, quality=quality, notes=judged.notes))
 
 
-def _arm_names(paths: Sequence[Path]) -> list[str]:
+def files_spec(rankings: Sequence[PurePath], **settings: Any) -> ExperimentSpec:
+    """A quality-only experiment with an arm for each ranking file, named after it. The files are not opened."""
+    arms = [{"name": name, "rankings": str(path)} for name, path in zip(_arm_names(rankings), rankings, strict=True)]
+    try:
+        return ExperimentSpec.model_validate({"jobs": ["quality"], "arms": arms} | settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        option = str(first["loc"][0]).replace("_", "-")
+        raise InputError(f"{option}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def _arm_names(paths: Sequence[PurePath]) -> list[str]:
     """The shortest form of the file names that tells them apart."""
-    forms = ([path.stem[-100:] for path in paths], [path.name[-100:] for path in paths], [str(p)[-100:] for p in paths])
+    whole = ([path.stem for path in paths], [path.name for path in paths], [str(path) for path in paths])
+    forms = ([name[-100:].strip() for name in names] for names in whole)
     numbered = [f"{path.stem[-90:]} ({place})" for place, path in enumerate(paths, start=1)]
     return next((names for names in forms if len(set(names)) == len(names) and all(names)), numbered)

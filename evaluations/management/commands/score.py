@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluations.core.errors import InputError
-from evaluations.formats.grades import GradeScale
+from evaluations.formats.grades import GradeScale, parse_scale
 from evaluations.management.base import Exit, JointdashCommand, add_json_option
 from evaluations.management.terminal import print_report
 from evaluations.services.score_files import score_files
@@ -41,11 +41,7 @@ class Command(JointdashCommand):
 
 
 def _scale(text: str | None) -> GradeScale:
-    if text is None:
-        return None
-    if text == "as-is":
-        return "as-is"
     try:
-        return {raw: float(grade) for raw, grade in (pair.rsplit("=", 1) for pair in text.split(","))}
-    except ValueError:
-        raise InputError(f"--grades {text}: write pairs such as exact=2,partial=1,irrelevant=0, or as-is.") from None
+        return parse_scale(text)
+    except InputError as error:
+        raise InputError(f"--grades {text}: {error}") from None
