@@ -1,0 +1,45 @@
+"""The limits on what any request may carry."""
+
+from collections.abc import Callable
+
+from django.core.exceptions import TooManyFilesSent
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from evaluations.core.spec import MAX_ARMS
+
+MAX_UPLOAD_BYTES = 200_000_000
+LIMITS = {"bytes": MAX_UPLOAD_BYTES, "megabytes": MAX_UPLOAD_BYTES // 10**6, "rankings": MAX_ARMS}
+# The limit is on the files, and a form's other fields and boundaries count in Content-Length too.
+_FORM_BYTES = 100_000
+
+
+def is_htmx(request: HttpRequest) -> bool:
+    return request.headers.get("HX-Request") == "true"
+
+
+class UploadLimitMiddleware:
+    """It must be listed above the CSRF middleware, which reads the body."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self._get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        return self._get_response(request)
+
+    def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
+        # Django reads no more than Content-Length promises, and nothing without it.
+        length = request.headers.get("Content-Length", "")
+        if length.isdecimal() and int(length) > MAX_UPLOAD_BYTES + _FORM_BYTES:
+            limit = f"the limit of {LIMITS['megabytes']} MB in all"
+            return _refusal(request, f"These files are over {limit}. Choose fewer or smaller files.")
+        try:
+            request.FILES  # noqa: B018
+        except TooManyFilesSent:
+            return _refusal(request, f"These are too many files. Choose at most {MAX_ARMS}.")
+        return None
+
+
+def _refusal(request: HttpRequest, problem: str) -> HttpResponse:
+    template = "upload/_problems.html" if is_htmx(request) else "413.html"
+    return render(request, template, {"problems": [problem]}, status=413)
