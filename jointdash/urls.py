@@ -2,7 +2,7 @@ from django.contrib.auth import views as auth
 from django.urls import path
 
 from evaluations.api.runs import RunReport
-from evaluations.views import account, experiments, latency, projects, queries, report, runs
+from evaluations.views import account, experiments, latency, projects, queries, report, runs, upload
 
 urlpatterns = [
     path("", projects.home, name="home"),
@@ -11,6 +11,7 @@ urlpatterns = [
     path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
     path("password/", account.password, name="password"),
     path("projects/<slug:slug>/", projects.project, name="project"),
+    path("projects/<slug:slug>/upload/", upload.upload, name="upload-rankings"),
     path("experiments/<int:experiment_id>/", experiments.experiment, name="experiment"),
     path("experiments/<int:experiment_id>/start/", experiments.start, name="start-run"),
     path("runs/<int:run_id>/", report.overview, name="run"),

@@ -13,7 +13,10 @@ from evaluations.services.planning import capped, job_size, plans_of
 from evaluations.services.secrets import read_secrets
 
 
-def start_run(experiment: Experiment, user: User | None = None, private_queue: str = "") -> Run:
+def start_run(
+    experiment: Experiment, user: User | None = None, private_queue: str = "", always_new: bool = False
+) -> Run:
+    """A user gets the run that is under way, if there is one, unless `always_new` is set."""
     spec = capped(experiment.read_spec())
     read_secrets(experiment.project.slug, spec.live_arms)
     plans = plans_of(experiment, spec)
@@ -29,7 +32,7 @@ def start_run(experiment: Experiment, user: User | None = None, private_queue: s
     with transaction.atomic():
         # A second click on the button must not send the load a second time.
         Experiment.objects.select_for_update().get(pk=experiment.pk)
-        if user and (under_way := experiment.runs.filter(status__in=Run.ACTIVE).first()):
+        if user and not always_new and (under_way := experiment.runs.filter(status__in=Run.ACTIVE).first()):
             return under_way
         run = experiment.runs.create(
             frozen_spec=spec.model_dump_json(),

@@ -19,4 +19,5 @@ def home(request: HttpRequest) -> HttpResponse:
 def project(request: HttpRequest, slug: str) -> HttpResponse:
     found = find_project(request.user, slug, Action.READ)
     experiments = [(each, with_verdicts(each.runs.all()[:1])) for each in found.experiments.order_by("-updated_at")]
-    return render(request, "project.html", {"project": found, "experiments": experiments})
+    context = {"project": found, "experiments": experiments, "may_upload": may(request.user, found, Action.UPLOAD)}
+    return render(request, "project.html", context)

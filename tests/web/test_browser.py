@@ -1,34 +1,14 @@
-import os
 import re
-import shutil
 from urllib.parse import urljoin
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.engine import GOOD, POOR, answering
 from tests.product import wait_for
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 PASSWORD = "a long and odd phrase"
-pytestmark = [
-    pytest.mark.processes,
-    pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on PATH"),
-]
-
-
-@pytest.fixture
-def page():
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=quiet).new_page()
-        faults = []
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(sent.url))
-        expect.set_options(timeout=60_000)
-        yield page
-        assert faults == []
+pytestmark = pytest.mark.processes
 
 
 def test_sign_in_run_move_the_slo_and_open_a_class(page, product, engine, experiment_file):
