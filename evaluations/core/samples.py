@@ -47,6 +47,8 @@ class Chunk:
     sender_cpu: float = 0.0
     """The share of one core that the sender used."""
     stopped: bool = False
+    hour: NDArray[np.uint8] | None = None
+    """For a replay, the hour of day (UTC) at which each request stood in the log."""
 
     def __len__(self) -> int:
         return len(self.at)
@@ -79,6 +81,10 @@ def joined(chunks: Iterable[Chunk], name: str) -> np.ndarray:
     return np.concatenate([getattr(chunk, name) for chunk in chunks])
 
 
+def log_hours(chunks: Sequence[Chunk]) -> NDArray[np.uint8] | None:
+    return None if any(chunk.hour is None for chunk in chunks) else joined(chunks, "hour")
+
+
 def stage_names(chunks: Iterable[Chunk]) -> list[str]:
     return list(dict.fromkeys(name for chunk in chunks for name in chunk.stages))
 
@@ -100,6 +106,7 @@ def merge_shards(shards: Sequence[Chunk]) -> Chunk:
         [np.where(shard.ranking < 0, -1, shard.ranking + offsets[place]) for place, shard in enumerate(shards)]
     )
     order = np.argsort(columns["at"], kind="stable")
+    hours = log_hours(shards)
     return replace(
         shards[0],
         seconds=max(shard.seconds for shard in shards),
@@ -108,5 +115,6 @@ def merge_shards(shards: Sequence[Chunk]) -> Chunk:
         rankings=[ranking for shard in shards for ranking in shard.rankings],
         sender_cpu=max(shard.sender_cpu for shard in shards),
         stopped=any(shard.stopped for shard in shards),
+        hour=None if hours is None else hours[order],
         **{name: column[order] for name, column in columns.items()},  # type: ignore[arg-type]
     )

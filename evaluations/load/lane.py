@@ -120,4 +120,5 @@ class Lane:
             rankings=list(map(list, self._rankings)),
             sender_cpu=sender_cpu,
             stopped=self.arm.stopped,
+            hour=None if self._stream.hour is None else self._stream.hour[kept],
         )

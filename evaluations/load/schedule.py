@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from evaluations.core.errors import InputError
 from evaluations.core.spec import MAX_REQUESTS, LoadSpec
-from evaluations.core.traffic import DAY, Traffic, busy_hour
+from evaluations.core.traffic import DAY, HOUR, Traffic, busy_hour
 
 CURVE_SLICES = 24
 SLOWEST_WARMUP = 5.0
@@ -22,12 +22,15 @@ class Stream:
     gaps: NDArray[np.float64]
     """Seconds from each request to the next; zeros in a closed loop."""
     busy: NDArray[np.bool_]
+    hour: NDArray[np.uint8] | None = None
+    """For a replay, the hour of day (UTC) at which each request stood in the log."""
 
     def __len__(self) -> int:
         return len(self.query)
 
     def __getitem__(self, part: slice) -> Self:
-        return type(self)(self.query[part], self.gaps[part], self.busy[part])
+        hour = None if self.hour is None else self.hour[part]
+        return type(self)(self.query[part], self.gaps[part], self.busy[part], hour)
 
     @property
     def at(self) -> NDArray[np.float64]:
@@ -95,7 +98,8 @@ def _replay(traffic: Traffic, load: LoadSpec, count: int, cycle: int, random: np
             chosen = _slices(rows, count, 1) if load.window == "busy_hour" else _curve(busy, count)
     if not gaps[chosen].any():
         raise InputError("The requests to replay all have the same timestamp. Send more of them, or use mode: rate.")
-    return Stream(traffic.requests[order][chosen], gaps[chosen] / load.scale, busy[chosen])
+    hour = (traffic.times[order[chosen]] % DAY // HOUR).astype(np.uint8)
+    return Stream(traffic.requests[order][chosen], gaps[chosen] / load.scale, busy[chosen], hour)
 
 
 def _reused(rows: NDArray[np.intp], count: int, cycle: int) -> NDArray[np.intp]:
