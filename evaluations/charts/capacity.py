@@ -29,17 +29,6 @@ def capacity_chart(report: Report) -> style.Figure | None:
     highest, slo = max(step.p95_ms for _, _, steps in swept for step in steps), report.slo_ms
     # A saturated step can be a hundred times the SLO; its line just leaves the chart.
     top = min(max(1.1 * highest, 1.2 * slo), 3 * slo) if slo else 1.1 * highest
-    marks = {}
-    if slo:
-        across = {"xref": "paper", "x0": 0, "x1": 1, "y0": slo, "y1": slo}
-        label = {
-            "text": style.slo_label(slo),
-            "xref": "paper",
-            "x": 0,
-            "y": slo,
-            "yanchor": "bottom",
-            "showarrow": False,
-        }
-        marks = {"shapes": [style.DASHED | across], "annotations": [label]}
+    marks = style.level(slo, style.slo_label(slo), top) if slo else {}
     xaxis, yaxis = style.axis("Requests a second", rangemode="tozero"), style.axis("p95 latency (ms)", range=[0, top])
     return {"data": traces, "layout": style.layout(xaxis, yaxis, legend=True, **marks)}

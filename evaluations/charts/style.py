@@ -47,6 +47,12 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
     }
 
 
+def hour_axis() -> dict[str, Any]:
+    hours = list(range(0, 24, 3))
+    ticks = {"tickvals": hours, "ticktext": [f"{hour:02}" for hour in hours]}
+    return axis("Hour of day (UTC)", range=[-0.6, 23.6], showgrid=False, **ticks)
+
+
 def layout(xaxis: dict[str, Any], yaxis: dict[str, Any], legend: bool, **settings: Any) -> dict[str, Any]:
     return {
         "xaxis": xaxis,
@@ -68,3 +74,34 @@ DASHED = {"type": "line", "line": {"color": "var(--muted)", "dash": "dash", "wid
 
 def slo_label(slo: float) -> str:
     return f"SLO {column('p95_ms').show_limit(slo)}"
+
+
+def level(value: float, text: str, top: float) -> dict[str, Any]:
+    """A dashed line across the plot, or only its label if it lies above `top`."""
+    line = DASHED | {"xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value}
+    words = {
+        "text": text + (" ↑" if value > top else ""),
+        "xref": "paper",
+        "x": 0,
+        "y": min(value, top),
+        "yanchor": "bottom",
+        "showarrow": False,
+    }
+    return {"shapes": [line] if value <= top else [], "annotations": [words]}
+
+
+def allowed_region(slo: float, width: float) -> dict[str, Any]:
+    edge = min(slo, width)
+    full_height = {"xref": "x", "yref": "paper", "y0": 0, "y1": 1, "x1": edge}
+    shaded = {"type": "rect", "layer": "below", "x0": 0, "fillcolor": "var(--allowed)", "line": {"width": 0}}
+    shapes = [full_height | shaded] + ([full_height | DASHED | {"x0": edge}] if slo <= width else [])
+    words = {
+        "text": slo_label(slo) + (" →" if slo > width else ""),
+        "x": edge,
+        "y": 1,
+        "yref": "paper",
+        "xanchor": "right" if edge > 0.2 * width else "left",
+        "yanchor": "bottom",
+        "showarrow": False,
+    }
+    return {"shapes": shapes, "annotations": [words]}
