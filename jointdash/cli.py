@@ -21,7 +21,7 @@ usage: jointdash COMMAND [--help]
 
   demo       measure five arms of a sample search service, in the browser
   run        run an experiment file and print its report
-  report     print a stored run, under other limits if you like
+  report     print or save a stored run, under other limits or prices if you like
   score      score ranking files against labels
   serve      start the web server, the workers and the scheduler
 

@@ -58,7 +58,11 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["django.templatetags.static", "evaluations.templatetags.figures"],
+            "builtins": [
+                "django.templatetags.static",
+                "evaluations.templatetags.figures",
+                "evaluations.templatetags.links",
+            ],
         },
     }
 ]

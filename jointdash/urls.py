@@ -1,8 +1,40 @@
 from django.contrib.auth import views as auth
-from django.urls import path
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path
 
 from evaluations.api.runs import RunReport
-from evaluations.views import account, experiments, latency, projects, queries, report, runs, upload
+from evaluations.views import (
+    account,
+    columns,
+    cost,
+    experiments,
+    exports,
+    latency,
+    projects,
+    queries,
+    report,
+    routing,
+    runs,
+    scores,
+    share,
+    upload,
+)
+from evaluations.views.tabs import View
+
+
+def _report_page(route: str, view: View, name: str) -> list[URLPattern]:
+    """For members, and again for whoever has a share link."""
+
+    @login_not_required
+    def by_link(request: HttpRequest, **arguments: object) -> HttpResponse:
+        return view(request, **arguments)
+
+    return [
+        path(f"runs/<int:run_id>/{route}", view, name=name),
+        path(f"shared/<slug:token>/{route}", by_link, name=f"shared-{name}"),
+    ]
+
 
 urlpatterns = [
     path("", projects.home, name="home"),
@@ -14,12 +46,23 @@ urlpatterns = [
     path("projects/<slug:slug>/upload/", upload.upload, name="upload-rankings"),
     path("experiments/<int:experiment_id>/", experiments.experiment, name="experiment"),
     path("experiments/<int:experiment_id>/start/", experiments.start, name="start-run"),
-    path("runs/<int:run_id>/", report.overview, name="run"),
-    path("runs/<int:run_id>/classes/", report.classes, name="run-classes"),
-    path("runs/<int:run_id>/queries/", queries.query_list, name="run-queries"),
-    path("runs/<int:run_id>/queries/<int:number>/", queries.query_detail, name="run-query"),
-    path("runs/<int:run_id>/latency/", latency.latency, name="run-latency"),
-    path("runs/<int:run_id>/method/", report.method, name="run-method"),
+    *_report_page("", report.overview, "run"),
+    *_report_page("scores/", scores.scores, "run-scores"),
+    *_report_page("classes/", report.classes, "run-classes"),
+    *_report_page("queries/", queries.query_list, "run-queries"),
+    *_report_page("queries/<int:number>/", queries.query_detail, "run-query"),
+    *_report_page("latency/", latency.latency, "run-latency"),
+    *_report_page("cost/", cost.cost, "run-cost"),
+    *_report_page("routing/", routing.routing, "run-routing"),
+    *_report_page("method/", report.method, "run-method"),
+    *_report_page("share/", share.share, "run-share"),
+    *_report_page("print/", exports.printable, "run-print"),
+    *_report_page("files/<str:name>", exports.download, "run-file"),
+    path("runs/<int:run_id>/decisions/", share.decide, name="record-decision"),
+    path("runs/<int:run_id>/links/", share.make_link, name="make-link"),
+    path("runs/<int:run_id>/links/<int:link_id>/revoke/", share.revoke_link, name="revoke-link"),
+    path("runs/<int:run_id>/columns/", columns.columns, name="run-columns"),
+    path("runs/<int:run_id>/columns/<slug:name>/remove/", columns.remove, name="remove-column"),
     path("runs/<int:run_id>/progress/", runs.progress, name="run-progress"),
     path("runs/<int:run_id>/cancel/", runs.cancel, name="cancel-run"),
     path("api/runs/<int:run_id>/report/", RunReport.as_view(), name="api-report"),

@@ -12,7 +12,7 @@ function drawChart(chart) {
     // A legend takes its room from the plot, so the chart grows by the rows that it needs.
     const names = figure.data.filter((trace) => trace.showlegend !== false).map((trace) => trace.name.length);
     const perRow = Math.max(1, Math.floor(chart.clientWidth / (60 + 7.2 * Math.max(...names))));
-    chart.style.height = `${22 + 1.4 * Math.ceil(names.length / perRow)}rem`;
+    chart.style.height = `${22 + 1.55 * Math.ceil(names.length / perRow)}rem`;
   }
   Plotly.react(chart, figure.data, figure.layout, { displayModeBar: false, responsive: true });
 }

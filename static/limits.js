@@ -5,7 +5,7 @@ for (const control of document.querySelectorAll("#limits .control")) {
   const slider = control.querySelector("[type=range]");
   slider.addEventListener("input", () => (box.value = slider.value));
   box.addEventListener("input", () => {
-    const typed = box.value ? Number(box.value.replace(/[$,]|ms/g, "")) : slider.max;
+    const typed = box.value ? Number(box.value.replace(/[$,]|ms/g, "")) : slider.dataset.unset;
     if (!Number.isNaN(typed)) slider.value = typed;
   });
 }

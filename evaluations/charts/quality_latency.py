@@ -3,7 +3,6 @@
 from typing import Any
 
 from evaluations.charts import style
-from evaluations.core.columns import column
 from evaluations.core.latency import AMONG_FAILURES
 from evaluations.core.report import ArmRow, Report
 
@@ -39,24 +38,28 @@ def quality_latency(report: Report) -> style.Figure | None:
     # A far-off SLO would squeeze every arm into one corner.
     width = 1.12 * max(slowest, report.slo_ms if report.slo_ms and report.slo_ms < 4 * slowest else 0)
     low, high = min(point[3] for point in points), max(point[3] for point in points)
-    margin = min(max(0.02, (high - low) * 0.25), 0.08)
+    shown = report.column(report.objective)
+    unit = (max(abs(low), abs(high)) or 1) if shown.is_own else 1
+    margin = min(max(0.02 * unit, (high - low) * 0.25), 0.08 * unit)
     height = high - low + 2 * margin
 
     labelled = len(points) <= MOST_LABELLED and all(len(row.name) <= SHORT_NAME for _, row, _, _ in points)
-    taken = [(p95 / width, score / height) for _, _, p95, score in points]
+    taken = [(p95 / width, shown.sign * score / height) for _, _, p95, score in points]
     traces = []
     for place, row, p95, score in points:
         name = style.label(row.name) if labelled else ""
         text = f"<b>{name} wins</b>" if row.name == report.winner else name
-        side = _free_side(p95 / width, score / height, taken) if text else "top center"
+        side = _free_side(p95 / width, shown.sign * score / height, taken) if text else "top center"
         traces.append(_trace(report, place, p95, score) | {"text": [text], "textposition": side})
 
-    decimals = ".2f" if height > 0.1 else ".3f"
+    decimals = "" if shown.is_own else ".2f" if height > 0.1 else ".3f"
+    # Up is always better.
+    extent = [low - margin, high + margin][:: shown.sign]
     layout = style.layout(
         style.axis("p95 latency (ms)", range=[0, width]),
-        style.axis(column(report.objective).label, range=[low - margin, high + margin], tickformat=decimals),
+        style.axis(style.label(shown.label), range=extent, tickformat=decimals),
         legend=not labelled,
-        **({} if report.slo_ms is None else _allowed_region(report.slo_ms, width)),
+        **({} if report.slo_ms is None else style.allowed_region(report.slo_ms, width)),
     )
     return {"data": traces, "layout": layout}
 
@@ -77,7 +80,7 @@ def _free_side(x: float, y: float, taken: list[tuple[float, float]]) -> str:
 def _trace(report: Report, place: int, p95: float, score: float) -> dict[str, Any]:
     row, colour = report.arms[place], style.colour(place)
     wins = row.name == report.winner
-    columns = [column(name) for name in (report.objective, "p95_ms", "usd_per_1k")]
+    columns = [report.column(name) for name in (report.objective, "p95_ms", "usd_per_1k")]
     facts = [f"{each.label}: {each.show(row.value(each.name))}" for each in columns] + row.reasons
     trace = {
         "type": "scatter",
@@ -100,20 +103,3 @@ def _trace(report: Report, place: int, p95: float, score: float) -> dict[str, An
         ends = {"arrayminus": [p95 - interval[0]], "array": [interval[1] - p95]}
         trace["error_x"] = {"type": "data", "symmetric": False, "color": colour, "thickness": 1.2, "width": 3, **ends}
     return trace
-
-
-def _allowed_region(slo: float, width: float) -> dict[str, Any]:
-    edge = min(slo, width)
-    full_height = {"xref": "x", "yref": "paper", "y0": 0, "y1": 1, "x1": edge}
-    shaded = {"type": "rect", "layer": "below", "x0": 0, "fillcolor": "var(--allowed)", "line": {"width": 0}}
-    shapes = [full_height | shaded] + ([full_height | style.DASHED | {"x0": edge}] if slo <= width else [])
-    label = {
-        "text": style.slo_label(slo) + (" →" if slo > width else ""),
-        "x": edge,
-        "y": 1,
-        "yref": "paper",
-        "xanchor": "right" if edge > 0.2 * width else "left",
-        "yanchor": "bottom",
-        "showarrow": False,
-    }
-    return {"shapes": shapes, "annotations": [label]}

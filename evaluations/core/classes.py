@@ -11,6 +11,13 @@ from evaluations.core.percentiles import percentile, percentile_interval
 from evaluations.core.report import ClassRow
 from evaluations.core.samples import joined
 
+MOST_ROUTED = 30
+"""Classes past this many are too small to choose an arm for one by one, and are routed together."""
+
+
+def route_of(class_places: NDArray[np.integer]) -> NDArray[np.integer]:
+    return np.minimum(class_places, MOST_ROUTED)
+
 
 def class_of_requests(facts: RunFacts, samples: ArmSamples) -> NDArray[np.int32]:
     """For each request, the place of its class among the shares."""

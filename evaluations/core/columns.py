@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from evaluations.core.measures import DEFAULT_MEASURES, parse_measure
 
 UNKNOWN = "–"
+MAX_OWN_NUMBER = 1e12
 CLASS_LOSS = "class_loss"
 """The worst loss of any class against the baseline or, as `class_loss:NAME`, the loss of one."""
 
@@ -28,6 +29,10 @@ def milliseconds(value: float) -> str:
 
 def dollars(value: float) -> str:
     return f"${_fixed(value, 2)}" if abs(value) < 0.095 and round(value, 2) != value else f"${value:,.2f}"
+
+
+def whole_dollars(value: float) -> str:
+    return f"${value:,.0f}" if value >= 100 else dollars(value)
 
 
 def percent(value: float) -> str:

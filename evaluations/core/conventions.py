@@ -15,10 +15,11 @@ INTERLEAVE = {
 def describe_scoring(report: Report) -> str:
     method = report.method
     count, noun = queries(method.queries).split()
+    weighted = "; means weighted by traffic" if report.weighting == "traffic" else ""
     gain = "the grade" if method.gain == "linear" else "2^grade − 1"
     return (
         f"{count} {LABELS[method.label_source]} {noun}, by trec_eval's rules; {method.gain} gain ({gain}); "
-        f"relevant from grade {method.relevant_from:g}."
+        f"relevant from grade {method.relevant_from:g}{weighted}."
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from evaluations.core.capacity import held_to
 from evaluations.core.columns import SERVING_COLUMNS, is_class_loss
 from evaluations.core.errors import InputError
+from evaluations.core.findings import class_findings
 from evaluations.core.gate import apply_gate
 from evaluations.core.limits import Limit, changed_limits, keyed_bounds
 from evaluations.core.misses import distance, miss
@@ -19,9 +20,11 @@ SHOPPED_FOR = ("p95_ms", "usd_per_1k")
 
 def decide(report: Report, limits: Mapping[str, Limit]) -> Report:
     """A copy of the report, decided under these limits."""
-    undecided = {"winner": None, "too_close": [], "cheapest_close": None, "holds": {}}
+    undecided: dict[str, object] = {"winner": None, "too_close": [], "cheapest_close": None, "holds": {}}
     decided = report.model_copy(update=undecided | {"limits": dict(limits)})
     rows = decided.arms = [judged(decided, row) for row in report.arms]
+    for row in rows:
+        row.findings = class_findings(decided, row)
     # Where nothing scores, the labels and the results do not meet, and there is nothing to choose by.
     anything_scores = report.column(report.objective).is_own or any(
         row.value(report.objective) and not row.ids_do_not_match for row in rows

@@ -42,3 +42,10 @@ def apply_gate(report: Report) -> None:
                 f"Under load nDCG@10 is about {score(lost - lead)} under the baseline, where {most:g} is allowed"
             )
     report.gate = "fail" if report.gate_reasons else "pass"
+
+
+def describe_gate(report: Report) -> str | None:
+    if report.gate_rule is None or report.status != "finished":
+        return None
+    outcome = {"pass": "passed", "fail": "failed", None: "could not be decided"}[report.gate]
+    return ". ".join([f"The gate on {report.gate_rule.arm} {outcome}", *report.gate_reasons]) + "."

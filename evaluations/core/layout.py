@@ -12,6 +12,8 @@ class Head:
     column: Column
     role: Literal["objective", "limit", "context"]
     bounds: str
+    what_if: bool = False
+    """Its limit is not the declared one."""
 
 
 def table_columns(report: Report) -> list[Head]:
@@ -35,7 +37,8 @@ def _head(report: Report, name: str) -> Head:
     shown, limit = report.column(name), report.limits.get(name)
     sides = (("≥", limit.min), ("≤", limit.max)) if limit else ()
     bounds = ", ".join(f"{sign} {shown.show_limit(bound)}" for sign, bound in sides if bound is not None)
-    return Head(shown, "objective" if name == report.objective else "limit" if limit else "context", bounds)
+    moved = limit != report.declared_limits.get(name)
+    return Head(shown, "objective" if name == report.objective else "limit" if limit else "context", bounds, moved)
 
 
 def standing(report: Report, row: ArmRow) -> str:

@@ -49,7 +49,7 @@ def split_key(key: str) -> tuple[str, str]:
 
 def keyed_bounds(limits: Mapping[str, Limit]) -> dict[str, float]:
     """Each bound under the key that `changed_limits` takes."""
-    keyed = {}
+    keyed: dict[str, float] = {}
     for name, limit in limits.items():
         of_maximum = name if split_key(name)[0] == name else f"{name}.max"
         keyed |= {

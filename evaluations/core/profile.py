@@ -1,4 +1,4 @@
-"""A small digest of a run's raw samples: what the latency charts need.
+"""A small digest of a run's raw samples: what the latency charts and a routing estimate need.
 
 Profiles are stored as JSON and outlive the samples, so a field added here needs a default.
 """
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from evaluations.core.classes import MOST_ROUTED, class_of_requests, route_of
 from evaluations.core.facts import RunFacts
 from evaluations.core.latency import ArmSamples
 from evaluations.core.load_notices import FEWEST_FOR_A_VERDICT
@@ -46,11 +47,20 @@ class Hour(BaseModel):
     error_rate: float
 
 
+class RouteTimes(BaseModel):
+    """The tested requests of one query class, or of all the smallest together."""
+
+    requests: int
+    times_ms: list[float]
+    """Every one, rising, or 1,000 of them at equal steps of rank."""
+
+
 class ArmProfile(BaseModel):
     percentiles_ms: list[float] = []
     """Of the tested requests, in equal steps up to the slowest: of 1,000, the 950th is p95."""
     over_time: list[Stretch] = []
     hours: list[Hour] = []
+    routes: list[RouteTimes] = []
 
 
 class TrafficShape(BaseModel):
@@ -77,23 +87,29 @@ def profile_of(facts: RunFacts, first_turns_only: bool) -> Profile:
     timed = {name: chunks for name, chunks in facts.samples.items() if chunks}
     began = min((chunk.started for chunks in timed.values() for chunk in chunks), default=0.0)
     arms = {
-        name: _arm_profile(ArmSamples(chunks, facts.spec.load, first_turns_only), first_turns_only, began)
+        name: _arm_profile(facts, ArmSamples(chunks, facts.spec.load, first_turns_only), first_turns_only, began)
         for name, chunks in timed.items()
     }
     return Profile(arms=arms, traffic=_traffic_shape(facts.log) if facts.log else None)
 
 
-def _arm_profile(samples: ArmSamples, first_turns_only: bool, began: float) -> ArmProfile:
+def _arm_profile(facts: RunFacts, samples: ArmSamples, first_turns_only: bool, began: float) -> ArmProfile:
     # Time and hours cover the whole load, not only its busy hour, but never the turns that a cache flattered.
     first = joined(samples.chunks, "turn") == 0
     counted = first if first_turns_only and first.any() else samples.everything
-    tested = np.sort(samples.latency_ms[samples.tested])
-    ranks = -(-np.arange(1, STEPS + 1) * len(tested) // STEPS)
+    tested, route = samples.latency_ms[samples.tested], route_of(class_of_requests(facts, samples)[samples.tested])
+    by_route = (tested[route == place] for place in range(min(len(facts.workload.shares), MOST_ROUTED + 1)))
     return ArmProfile(
-        percentiles_ms=[round(value, 3) for value in tested[ranks - 1].tolist()],
+        percentiles_ms=_at_equal_ranks(tested, STEPS),
+        routes=[RouteTimes(requests=len(its), times_ms=_at_equal_ranks(its, min(len(its), STEPS))) for its in by_route],
         over_time=_over_time(samples, counted, began),
         hours=_hours(samples, counted),
     )
+
+
+def _at_equal_ranks(times: NDArray[np.float32], steps: int) -> list[float]:
+    ranks = -(-np.arange(1, steps + 1) * len(times) // max(steps, 1))
+    return [round(value, 3) for value in np.sort(times)[ranks - 1].tolist()]
 
 
 def _over_time(samples: ArmSamples, counted: NDArray[np.bool_], began: float) -> list[Stretch]:

@@ -4,6 +4,7 @@ Reports are stored as JSON and must open in every later release, so a field adde
 """
 
 import math
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel
@@ -20,6 +21,10 @@ VERSION = 2
 class Notice(BaseModel):
     code: str
     message: str
+
+
+class Finding(Notice):
+    query_class: str
 
 
 class Summary(BaseModel):
@@ -212,6 +217,7 @@ class ArmRow(BaseModel):
     usd_per_1k: float | None = None
     cost_parts: CostParts | None = None
     classes: list[ClassRow] = []
+    findings: list[Finding] = []
 
     @property
     def failed(self) -> bool:
@@ -281,6 +287,24 @@ class Method(BaseModel):
         return (self.mean_rate, "mean rate") if self.mean_rate else None
 
 
+class Recorded(BaseModel):
+    """A person's decision, and the report as they saw it."""
+
+    arm: str | None
+    """None if they chose to ship none."""
+    reason: str
+    by: str
+    at: datetime
+    winner: str | None
+    verdict: str
+    missed: list[str]
+    """Why the chosen arm was out, if it was."""
+    objective: str
+    limits: dict[str, Limit]
+    what_if: dict[str, str]
+    what_if_words: str | None
+
+
 class Report(BaseModel):
     version: int = VERSION
     run: int | None = None
@@ -309,6 +333,7 @@ class Report(BaseModel):
     """The changes from what was declared, as they would be typed."""
     what_if_notes: list[str] = []
     """Those that are not limits, in words."""
+    decision: Recorded | None = None
     method: Method
     warnings: list[Notice] = []
     arms: list[ArmRow]

@@ -26,7 +26,7 @@ class Scorecard:
     """One column's scores for the arms that have it, on the queries that count for it."""
 
     def __init__(self, report: Report, scores: QueryScores, name: str) -> None:
-        self.column, self._report = report.column(name), report
+        self.column, self._report, self.all_queries = report.column(name), report, len(scores.keys)
         whole = {row.name: values for row in report.arms if (values := scores.values(row.name, name)) is not None}
         self.indices = np.flatnonzero(~np.isnan(next(iter(whole.values()), np.empty(0))))
         """The places of those queries in the `QueryScores`."""
@@ -58,15 +58,14 @@ class Scorecard:
             return self.traffic_weights
         return np.full(len(self.indices), 1 / len(self.indices)) if len(self.indices) else None
 
-    def mean(self, arm: str) -> float | None:
-        return float(self.by_arm[arm].mean()) if arm in self.by_arm else None
-
-    def weighted_mean(self, arm: str) -> float | None:
-        known = arm in self.by_arm and self.traffic_weights is not None
-        return float(np.average(self.by_arm[arm], weights=self.traffic_weights)) if known else None
+    def mean_of(self, scores: Floats | None, weighted: bool = False) -> float | None:
+        if scores is None or (weighted and self.traffic_weights is None):
+            return None
+        return float(np.average(scores, weights=self.traffic_weights if weighted else None))
 
     def summary(self, arm: str) -> Summary | None:
-        return summarise(self.by_arm[arm], self.weighted_mean(arm), self.span[1]) if arm in self.by_arm else None
+        scores = self.by_arm.get(arm)
+        return None if scores is None else summarise(scores, self.mean_of(scores, weighted=True), self.span[1])
 
     def p_value(self, one: str, other: str) -> float | None:
         if self.weights is None:
@@ -134,8 +133,10 @@ def with_scores(report: Report, scores: QueryScores) -> Report:
         weighted = cards if report.weighting == "traffic" else {}
         return row.model_copy(
             update={
-                "metrics": {name: card.mean(row.name) for name, card in cards.items()},
-                "weighted_metrics": {name: card.weighted_mean(row.name) for name, card in weighted.items()},
+                "metrics": {name: card.mean_of(card.by_arm.get(row.name)) for name, card in cards.items()},
+                "weighted_metrics": {
+                    name: card.mean_of(card.by_arm.get(row.name), weighted=True) for name, card in weighted.items()
+                },
                 "objective": deciding.summary(row.name),
                 "vs_baseline": against.get(row.name),
                 "p_values": p_values[row.name],

@@ -8,8 +8,8 @@ from evaluations.core.latency import SENDER_BEHIND
 from evaluations.core.limits import Limit
 from evaluations.core.misses import gap
 from evaluations.core.paired import SAME
-from evaluations.core.report import ArmRow, Report
-from evaluations.core.wording import listed, mid_sentence
+from evaluations.core.report import ArmRow, Recorded, Report
+from evaluations.core.wording import MOST_NAMED, listed, mid_sentence, named
 
 UNFINISHED = {
     "queued": "The run is waiting to start.",
@@ -18,8 +18,6 @@ UNFINISHED = {
     "interrupted": "No verdict: the run was interrupted.",
     "failed": "No verdict: the run failed.",
 }
-MOST_NAMED = 4
-"""Past this many arms a sentence counts them; the table names them."""
 
 
 def write_verdict(report: Report) -> list[str]:
@@ -57,6 +55,16 @@ def describe_what_if(report: Report) -> str | None:
         limits = [describe_limit(name, limit, report.column) for name, limit in report.limits.items()] or ["none"]
         sentences.append(f"these are not the declared limits, but {listed(limits)}")
     return f"What if: {'; and '.join(sentences)}." if sentences else None
+
+
+def describe_decision(recorded: Recorded) -> list[str]:
+    """What was chosen, then whatever a later reader should know about the choice."""
+    words = [f"{recorded.by} chose {recorded.arm or 'to ship none of the arms'}"]
+    if recorded.winner and recorded.arm != recorded.winner:
+        words.append(f"The report's winner was {recorded.winner}.")
+    if recorded.missed:
+        words.append(f"{recorded.arm} was out: {listed(map(mid_sentence, recorded.missed))}.")
+    return [*words, *filter(None, [recorded.what_if_words])]
 
 
 def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
@@ -97,10 +105,10 @@ def _rivals(report: Report, winner: ArmRow, named_already: str | None) -> Iterat
     rivals = [report.arm(name) for name in report.too_close]
     if equals := [row.name for row in rivals if report.merit(winner) - report.merit(row) < SAME]:
         has_tie_break = winner.usd_per_1k is not None or winner.p95_ms is not None
-        yield f"It ties with {_names(equals)}{'; a tie goes to the cheaper arm, then the faster' * has_tie_break}."
+        yield f"It ties with {named(equals)}{'; a tie goes to the cheaper arm, then the faster' * has_tie_break}."
     if close := [row.name for row in rivals if row.name not in (*equals, named_already)]:
         shown = report.column(report.objective)
-        yield f"On {shown.label if shown.is_own else 'relevance'} it is too close to call against {_names(close)}."
+        yield f"On {shown.label if shown.is_own else 'relevance'} it is too close to call against {named(close)}."
     if report.cheapest_close:
         cost, own = (dollars(row.usd_per_1k or 0) for row in (report.arm(report.cheapest_close), winner))
         yield f"{report.cheapest_close} is the cheapest arm that may be as good: {cost} per 1k against {own}."
@@ -128,15 +136,15 @@ def _misses(report: Report) -> Iterator[str]:
             *first, last = map(shown.show_gap, gaps.values())
             amounts = [*(each.removesuffix(" ms") for each in first), last]
             by = f" by {listed(amounts)}" if len(gaps) <= MOST_NAMED else ""
-            yield f"{_names(list(gaps))} {'misses' if len(gaps) == 1 else 'miss'} {shown.its_limit}{by}."
+            yield f"{named(list(gaps))} {'misses' if len(gaps) == 1 else 'miss'} {shown.its_limit}{by}."
         if doubted := [row.name for row in missing if name in row.doubts]:
-            yield f"The {shown.label} of {_names(doubted)} cannot be trusted, so it meets no limit."
+            yield f"The {shown.label} of {named(doubted)} cannot be trusted, so it meets no limit."
         if unknown := [row.name for row in missing if row.value(name) is None]:
             why = ", as this run sent no load" if name in PERCENTILES and not report.method.load else ""
             why += " at this volume" * (name in PERCENTILES and report.arm(unknown[0]).latency_from == "untested")
-            yield f"{shown.label} is not known for {_names(unknown)}{why}, and an unknown figure meets no limit."
+            yield f"{shown.label} is not known for {named(unknown)}{why}, and an unknown figure meets no limit."
     if failing:
-        yield f"{_names(failing)} failed too often to be chosen."
+        yield f"{named(failing)} failed too often to be chosen."
 
 
 def _is_provisional(report: Report) -> bool:
@@ -153,7 +161,7 @@ def _caveats(report: Report) -> Iterator[str]:
         if close := [row.name for row in contenders if name in row.close_calls]:
             when = "on other queries" if is_class_loss(name) else "in another run"
             limit = report.column(name).its_limit
-            yield f"Close call: {when} {_names(close)} could fall on either side of {limit}."
+            yield f"Close call: {when} {named(close)} could fall on either side of {limit}."
     # An arm that returns nothing has the fewest of anything bad.
     relevance = "ndcg@10" if report.column(report.objective).is_own else report.objective
     if report.winner and report.arm(report.winner).value(relevance) == 0:
@@ -164,7 +172,3 @@ def _caveats(report: Report) -> Iterator[str]:
         yield f"The latency verdict is provisional: {report.method.provisional}."
     if any(row.ids_do_not_match for row in report.arms):
         yield "Check the ids first: some results match almost no label."
-
-
-def _names(names: list[str]) -> str:
-    return listed(names) if len(names) <= MOST_NAMED else f"{len(names)} arms"

@@ -2,6 +2,13 @@
 
 from collections.abc import Iterable
 
+MOST_NAMED = 4
+"""Past this many arms a sentence counts them; the table names them."""
+
+
+def named(arms: list[str], most: int = MOST_NAMED) -> str:
+    return listed(arms) if len(arms) <= most else f"{len(arms)} arms"
+
 
 def listed(items: Iterable[str]) -> str:
     *rest, last = items

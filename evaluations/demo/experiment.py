@@ -8,11 +8,13 @@ import yaml
 
 from evaluations.core.errors import InputError
 from evaluations.core.judged import Query
+from evaluations.demo.replicas import MS_PER_PAIR
 from evaluations.demo.traffic import write_week
 from evaluations.formats.judged import read_judged
 
 DATA = Path(__file__).parent / "data"
 MIN_SCORE = 0.2
+REPLICA = {"usd_per_replica_hour": 1.01, "pairs_per_second": round(1000 / MS_PER_PAIR.mean(), -1).item()}
 SIMULATION = (
     "The rankings and the queues are real, and every figure was measured over HTTP. Each replica's service time is "
     "simulated, and the traffic and prices are invented. "
@@ -67,9 +69,11 @@ def write_experiment(folder: Path, dataset: Dataset, service_url: str) -> Path:
         "traffic": {"log": "traffic.csv", "monthly_queries": 2_168_000},
         # Each arm has a queue of its own, so all five can be sent every request at once.
         "load": {"mode": "rate", "rate": 15, "requests": 1200, "warmup": 30, "interleave": "mirror"},
+        "columns": [{"name": "off_topic", "label": "Off-topic sources", "better": "lower"}],
         "objective": "ndcg@10",
         "constraints": {"p95_ms": 500, "usd_per_1k": 1.5},
         "baseline": "A",
+        "hosted_usd_per_1k": 2.0,
         "arms": [_arm(service_url, *arm) for arm in ARMS],
     }
     path = folder / "experiment.yaml"
@@ -78,12 +82,18 @@ def write_experiment(folder: Path, dataset: Dataset, service_url: str) -> Path:
 
 
 def _arm(service_url: str, name: str, description: str, params: dict[str, Any]) -> dict[str, Any]:
-    reranker = {"usd_per_replica_hour": 1.01, "replicas": params["replicas"]} if params else {}
+    reranker = REPLICA | {"replicas": params["replicas"]} if params else {}
     return {
         "name": name,
         "description": description,
         "url": f"{service_url}/search",
         "params": {"q": "{{query}}", "size": "{{depth}}", "pool": name, **params},
-        "response": {"hits": "hits", "id": "id", "title": "title", "pairs": "rerank_pairs"},
+        "response": {
+            "hits": "hits",
+            "id": "id",
+            "title": "title",
+            "pairs": "rerank_pairs",
+            "columns": {"off_topic": "off_topic_sources"},
+        },
         "cost": {"usd_per_1k_queries": 0.08, **reranker},
     }

@@ -16,6 +16,7 @@ from evaluations.core.errors import InputError
 from evaluations.demo.parameters import Parameters, read_parameters
 from evaluations.demo.ranking import Hit, Ranker, merge
 from evaluations.demo.replicas import Pool, lasting
+from evaluations.demo.sources import SourceCheck
 from evaluations.formats.documents import Document, read_documents
 
 HOST = "127.0.0.1"
@@ -26,6 +27,7 @@ class SearchService:
     def __init__(self, documents: Sequence[Document], model: str | None = None) -> None:
         self._documents = documents
         self._ranker = Ranker(documents, model)
+        self._sources = SourceCheck(documents)
         # Off the event loop so that timers stay on time; one thread because the ranker's connections are not shared.
         self._thread = ThreadPoolExecutor(max_workers=1)
         # There is one copy of a model, so every arm waits in its one queue, and the first stage does not.
@@ -40,8 +42,10 @@ class SearchService:
         except InputError as error:
             return web.json_response({"error": str(error)}, status=400)
         hits, pairs, timings = await self._rank(asked, pool)
+        off_topic = self._sources.off_topic(asked.q, [hit.row for hit in hits])
+        answer = {"hits": [self._describe(hit) for hit in hits], "rerank_pairs": pairs, "off_topic_sources": off_topic}
         return web.Response(
-            body=orjson.dumps({"hits": [self._describe(hit) for hit in hits], "rerank_pairs": pairs}),
+            body=orjson.dumps(answer),
             content_type="application/json",
             headers={"Server-Timing": ", ".join(f"{stage};dur={ms:.1f}" for stage, ms in timings.items())},
         )

@@ -34,6 +34,7 @@ class Answer:
     titles: dict[str, str] = field(default_factory=dict)
     pairs: float | None = None
     stages: dict[str, float] = field(default_factory=dict)
+    columns: dict[str, float] | None = None
 
 
 class ArmClient:
@@ -69,7 +70,7 @@ class ArmClient:
         if exchange.status != 200:
             return Answer(exchange.ended, _status_reason(exchange.status))
         try:
-            ids, titles, pairs, server_ms = self._mapping.read(_body(exchange), with_titles)
+            ids, titles, pairs, server_ms = self._mapping.read(body := _body(exchange), with_titles)
         except (BadAnswer, TooLarge) as error:
             return Answer(exchange.ended, self._reason(error))
 
@@ -79,7 +80,9 @@ class ArmClient:
             stages[ENGINE_STAGE] = server_ms
         if self._pairs_header:
             pairs = as_amount(exchange.headers.get(self._pairs_header))
-        return Answer(exchange.ended, None, ids, titles, pairs, stages)
+        # Like the titles, these are wanted only of the judged queries, and would slow the sender.
+        columns = self._mapping.own_numbers(body) if with_titles else None
+        return Answer(exchange.ended, None, ids, titles, pairs, stages, columns)
 
     def _reason(self, error: Exception) -> str:
         """Our own words, since a library's message may quote the URL and the secret in it."""

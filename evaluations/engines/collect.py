@@ -57,6 +57,8 @@ async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control
         answers.retried += answer is not first
         answers.rankings[query.key] = answer.ids
         answers.titles.update(answer.titles)
+        for name, number in (answer.columns or {}).items():
+            answers.columns.setdefault(name, {})[query.key] = number
         if answer.pairs is not None:
             answers.pairs[query.key] = answer.pairs
     answers.stopped |= not answers.rankings

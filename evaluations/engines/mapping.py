@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import jmespath
@@ -10,6 +11,7 @@ import orjson
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
 
+from evaluations.core.columns import MAX_OWN_NUMBER
 from evaluations.core.spec import ResponseSpec
 
 PLAIN_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
@@ -54,7 +56,8 @@ def _functions(node: Any) -> Iterator[str]:
 
 def mapping_faults(response: ResponseSpec) -> Iterator[tuple[str, str]]:
     """Each key of the mapping that is wrong, with what to do."""
-    for key, expression in response.model_dump(exclude_none=True, exclude={"pairs_header"}).items():
+    paths = response.model_dump(exclude_none=True, exclude={"pairs_header", "columns"})
+    for key, expression in [*paths.items(), *(("columns", path) for path in response.columns.values())]:
         if key == "pairs" and CONSTANT.fullmatch(expression):
             continue
         try:
@@ -80,6 +83,15 @@ def as_amount(value: Any) -> float | None:
     return amount if 0 <= amount < 1e9 else None
 
 
+def as_own_number(value: Any) -> float | None:
+    """A number of either sign, also as text, or true and false as 1 and 0."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if abs(number) <= MAX_OWN_NUMBER else None
+
+
 def _list_paths(value: Any, prefix: str = "") -> Iterator[str]:
     if isinstance(value, list):
         yield prefix or "@"
@@ -97,6 +109,7 @@ class ResponseMapping:
             _finder(expression) if expression else None
             for expression in (response.title, response.pairs, response.server_ms, response.expect)
         )
+        self._columns = {name: _finder(expression) for name, expression in response.columns.items()}
 
     def read(self, body: bytes, with_titles: bool) -> tuple[list[str], dict[str, str], float | None, float | None]:
         """The ids in the order served, titles by id, the rerank pairs and the engine's own time."""
@@ -117,6 +130,16 @@ class ResponseMapping:
             )
         except (JMESPathError, TypeError, ValueError, RecursionError) as error:
             raise BadAnswer(f"the response mapping does not fit the answer ({type(error).__name__})") from None
+
+    def own_numbers(self, body: bytes) -> dict[str, float]:
+        """From an answer that `read` accepted. One that is absent or no number is unknown, and fails nothing."""
+        document = orjson.loads(body.removeprefix(codecs.BOM_UTF8)) if self._columns else None
+        numbers = {}
+        for name, find in self._columns.items():
+            with suppress(JMESPathError, TypeError, ValueError, RecursionError):
+                if (number := as_own_number(find(document))) is not None:
+                    numbers[name] = number
+        return numbers
 
     def _find_hits(self, document: Any) -> list[Any]:
         hits = self._hits(document)

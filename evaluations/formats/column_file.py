@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
+from evaluations.core.columns import MAX_OWN_NUMBER
 from evaluations.core.judged import Query
 from evaluations.core.wording import counted
 from evaluations.formats.column_header import LONG_EXAMPLE, ColumnLayout, find_layout, match_arm, show_some
 from evaluations.formats.numbers import read_numbers
 from evaluations.formats.table import Table, read_table
 from evaluations.formats.text import fault, read_text, refuse_markup, show
-
-MAX_MAGNITUDE = 1e12
 
 _UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", "−"}
 _WORDS = {"true": "1", "yes": "1", "pass": "1", "false": "0", "no": "0", "fail": "0"}
@@ -105,8 +104,8 @@ def _numbers(cells: Table) -> list[float]:
     if signed[0]:
         numbers = [number / 100 for number in numbers]
     for row, number in enumerate(numbers):
-        if abs(number) > MAX_MAGNITUDE:
-            message = f"the value {show(spelled[row])} is beyond the limit of ±{MAX_MAGNITUDE:,.0f}."
+        if abs(number) > MAX_OWN_NUMBER:
+            message = f"the value {show(spelled[row])} is beyond the limit of ±{MAX_OWN_NUMBER:,.0f}."
             raise cells.fault(row, f"{message} Use a larger unit, or leave the cell blank if it is unknown.")
     return numbers
 

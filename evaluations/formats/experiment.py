@@ -1,7 +1,7 @@
 """Reads an experiment file and the files it names, checking everything before anything is stored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import get_args
@@ -9,7 +9,7 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from evaluations.core.columns import PERCENTILES
+from evaluations.core.columns import PERCENTILES, is_class_loss
 from evaluations.core.errors import InputError
 from evaluations.core.judged import JudgedData, Rankings
 from evaluations.core.quality import keyed
@@ -18,6 +18,7 @@ from evaluations.core.traffic import Traffic
 from evaluations.core.workload import build_workload
 from evaluations.engines.mapping import mapping_faults
 from evaluations.engines.template import template_faults
+from evaluations.formats.column_file import ColumnFile, read_column
 from evaluations.formats.judged import read_judged
 from evaluations.formats.rankings import read_rankings
 from evaluations.formats.traffic import read_traffic
@@ -34,6 +35,8 @@ class ExperimentData:
     traffic: Traffic | None
     rankings: dict[str, Rankings]
     """By arm, for the arms that are ranking files."""
+    columns: dict[str, ColumnFile] = field(default_factory=dict)
+    """By name, for the own columns that are files."""
 
 
 def read_experiment(path: Path) -> ExperimentData:
@@ -60,9 +63,12 @@ def read_experiment(path: Path) -> ExperimentData:
         problem = f"query '{blank.key}' has no text to send. Name a file of query ids and texts under 'queries'"
         raise _refusal(file, [(("judged_set",), problem)])
     traffic = read_traffic(beside(("traffic", "log"), spec.traffic.log)) if spec.traffic.log else None
+    workload = build_workload(judged.queries, traffic, spec.classes)
+    if faults := list(_unknown_classes(spec, list(workload.shares))):
+        raise _refusal(file, faults)
     if spec.sends_load:
         try:
-            plan_run(build_workload(judged.queries, traffic).traffic, spec, spec.live_arms)
+            plan_run(workload.traffic, spec, spec.live_arms)
         except InputError as error:
             raise _refusal(file, [(("load",), str(error))]) from None
     rankings = {
@@ -70,7 +76,35 @@ def read_experiment(path: Path) -> ExperimentData:
         for place, arm in enumerate(spec.arms)
         if arm.rankings
     }
-    return ExperimentData(spec, judged, traffic, rankings)
+    columns = {
+        own.name: read_column(beside(("columns", place, "file"), own.file), judged.queries, [a.name for a in spec.arms])
+        for place, own in enumerate(spec.columns)
+        if own.file
+    }
+    return ExperimentData(spec, judged, traffic, rankings, columns)
+
+
+def _unknown_classes(spec: ExperimentSpec, classes: list[str]) -> Iterator[tuple[Place, str]]:
+    for name in filter(is_class_loss, spec.constraints):
+        if (wanted := name.partition(":")[2]) and wanted.casefold() not in map(str.casefold, classes):
+            yield ("constraints", name), f"there is no class '{wanted}'. The largest are {', '.join(classes[:10])}"
+
+
+def _column_faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
+    from_answers = [own.name for own in spec.columns if not own.file]
+    for number, arm in enumerate(spec.arms):
+        for name in arm.response.columns.keys() - from_answers:
+            yield ("arms", number, "response", "columns"), f"declare '{name}' under 'columns', with no 'file'"
+    for place, own in enumerate(spec.columns):
+        if not own.file and not any(own.name in arm.response.columns for arm in spec.live_arms):
+            yield ("columns", place), f"nothing fills '{own.name}'. Give it a 'file', or name it in response.columns"
+    for name, limit in spec.constraints.items():
+        if min(limit.bounds, default=0) < 0 and not spec.column(name).is_own:
+            yield ("constraints", name), "a limit cannot be negative"
+    if spec.gate and spec.gate.max_drop > 1 and spec.objective in spec.measures:
+        yield ("gate", "max_drop"), "scores run from 0 to 1, so two points are 0.02"
+    if spec.weighting == "traffic" and not spec.traffic.log:
+        yield ("weighting",), "there is no traffic to weight by. Name a log under traffic.log"
 
 
 def _faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
@@ -94,6 +128,7 @@ def _faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
         yield ("capacity",), "a sweep needs a latency limit to hold. Add one, as in constraints: {p95_ms: 500}"
     if (errors := spec.constraints.get("error_rate")) and any(bound > 1 for bound in errors.bounds):
         yield ("constraints", "error_rate"), "this is a share from 0 to 1, so 2% is 0.02"
+    yield from _column_faults(spec)
     for number, arm in enumerate(spec.arms):
         if arm.url is not None:
             yield from ((("arms", number, key), problem) for key, problem in template_faults(arm))

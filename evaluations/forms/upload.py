@@ -94,12 +94,6 @@ class UploadForm(forms.Form):
         except InputError as error:
             raise forms.ValidationError(str(error)) from None
 
-    def problems(self) -> list[str]:
-        return [
-            *map(str, self.non_field_errors()),
-            *(f"{each.label}: {error}" for each in self for error in each.errors),
-        ]
-
     def scoring_changed(self) -> bool:
         usual = {"relevant_from": "1", "gain": "linear", "source": "import", "grades": ""}
         return any(self.data.get(name, "") not in ("", value) for name, value in usual.items())

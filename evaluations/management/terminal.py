@@ -8,12 +8,14 @@ from rich.measure import Measurement
 from rich.table import Table
 from rich.text import Text
 
-from evaluations.core.columns import UNKNOWN, change, column, percent
+from evaluations.core.columns import UNKNOWN, column, whole_shares
 from evaluations.core.conventions import describe_run
+from evaluations.core.firmness import describe_firmness
+from evaluations.core.gate import describe_gate
 from evaluations.core.headroom import describe_capacity
 from evaluations.core.layout import figure_in_cell, standing, table_columns
 from evaluations.core.report import Report
-from evaluations.core.verdict import describe_what_if
+from evaluations.core.verdict import describe_decision, describe_what_if
 from evaluations.management.base import Exit, printable
 
 MOST_CLASSES = 12
@@ -55,14 +57,20 @@ def _parts(report: Report) -> Iterator[Text | Table]:
     if report.verdict_notes:
         yield _text(" ".join(report.verdict_notes))
     yield _arms(report)
+    if report.decision:
+        chose, *notes = describe_decision(report.decision)
+        yield _text(" ".join([f"Decision: {chose}.", *notes, f"Reason: {report.decision.reason}"]), "bold")
+    for title, words in describe_firmness(report):
+        yield _text(f"{title}: {words}")
     if len(report.arms[0].classes) > 1 and any(row.objective for row in report.arms):
         yield _classes(report)
+    for finding in report.challenger.findings:
+        yield _text(f"With {report.challenger.name}: {finding.message}")
     for row in report.arms:
         if capacity := describe_capacity(report, row):
             yield _text(f"Capacity of {row.name}: {capacity}")
-    if report.gate_rule and report.status == "finished":
-        outcome = {"pass": "passed", "fail": "failed", None: "could not be decided"}[report.gate]
-        yield _text(". ".join([f"The gate on {report.gate_rule.arm} {outcome}", *report.gate_reasons]) + ".", "bold")
+    if gate := describe_gate(report):
+        yield _text(gate, "bold")
     for notice in report.warnings:
         yield _text(f"Warning: {notice.message}", "yellow")
     yield _text(describe_run(report), "dim")
@@ -88,31 +96,32 @@ def _arms(report: Report) -> Table:
             cells.append(_text(figure_in_cell(report, row, name), "red" if name in row.missed else ""))
             if head.role == "objective":
                 other = "baseline" if row.name == report.baseline else UNKNOWN
-                cells.append(_text(change(row.vs_baseline.delta) if row.vs_baseline else other))
+                cells.append(_text(head.column.show_change(row.vs_baseline.delta) if row.vs_baseline else other))
         verdict = "; ".join(row.reasons) if report.status == "finished" and row.reasons else standing(report, row)
         table.add_row(_text(row.name), *cells, _text(verdict), style="bold" if row.name == report.winner else "")
     return table
 
 
 def _classes(report: Report) -> Table:
-    table, objective = _table("Class"), column(report.objective)
+    table, objective = _table("Class"), report.column(report.objective)
     table.add_column("Share", justify="right")
     table.add_column("Queries", justify="right")
     for row in report.arms:
         kind = objective.label if row.name == report.baseline else "change"
         table.add_column(_text(f"{row.name}\n{kind}"), justify="right", overflow="fold")
     classes = report.arms[0].classes
+    shares = whole_shares([each.share for each in classes])
     for place, shared in enumerate(classes[:MOST_CLASSES]):
         cells = []
         for row in report.arms:
             own = row.classes[place]
-            changed = UNKNOWN if own.delta is None else change(own.delta)
+            changed = objective.show_change(own.delta)
             lines = [objective.show(own.objective) if row.name == report.baseline else changed]
             if report.method.load:
                 lines.append(column("p95_ms").show(own.p95_ms))
             cells.append("\n".join(lines))
         name = _text(shared.name).append("\n  p95" if report.method.load else "", "dim")
-        table.add_row(name, percent(shared.share), f"{shared.queries:,}", *cells)
+        table.add_row(name, shares[place], f"{shared.queries:,}", *cells)
     if len(classes) > MOST_CLASSES:
         table.caption = f"{len(classes) - MOST_CLASSES} smaller classes are in --json and on the page."
     return table

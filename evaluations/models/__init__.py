@@ -1,17 +1,22 @@
+from evaluations.models.added_column import AddedColumn
 from evaluations.models.arm import Arm
+from evaluations.models.decision import Decision
 from evaluations.models.experiment import Experiment, ExperimentArm
 from evaluations.models.job import Checkpoint, Job, Lease
 from evaluations.models.judged_set import JudgedSet, Query
 from evaluations.models.label import ImportBatch, Label
 from evaluations.models.project import Membership, Project, Role, Secret
-from evaluations.models.result import ArmAnswers, SampleChunk, StoredReport
+from evaluations.models.result import ArmAnswers, SampleChunk, StoredProfile, StoredReport
 from evaluations.models.run import Run
+from evaluations.models.share_link import ShareLink
 from evaluations.models.traffic_log import TrafficLog
 
 __all__ = [
+    "AddedColumn",
     "Arm",
     "ArmAnswers",
     "Checkpoint",
+    "Decision",
     "Experiment",
     "ExperimentArm",
     "ImportBatch",
@@ -26,6 +31,8 @@ __all__ = [
     "Run",
     "SampleChunk",
     "Secret",
+    "ShareLink",
+    "StoredProfile",
     "StoredReport",
     "TrafficLog",
 ]

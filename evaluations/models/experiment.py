@@ -16,6 +16,8 @@ class Experiment(models.Model):
     traffic_log = models.ForeignKey(TrafficLog, models.RESTRICT, null=True, related_name="experiments")
     # JSON of every setting but the arms; text, to keep the order of the limits.
     settings = models.TextField()
+    # The values of the own columns that are files, and the readers' notes.
+    column_files = models.BinaryField(null=True)
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:

@@ -65,3 +65,13 @@ class StoredReport(models.Model):
 
     def read_scores(self) -> QueryScores:
         return QueryScores(**unpack(self.query_scores))
+
+
+class StoredProfile(models.Model):
+    """The digest of a run's samples. It is apart from the report, since most pages do not need it."""
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="profile")
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"Profile of run {self.run_id}"

@@ -41,7 +41,12 @@ def _role(user: Visitor, project: Project) -> str | None:
 
 
 def may(user: Visitor, project: Project, action: Action) -> bool:
-    return _role(user, project) in action.roles
+    return action in allowed(user, project)
+
+
+def allowed(user: Visitor, project: Project) -> set[Action]:
+    role = _role(user, project)
+    return {action for action in Action if role in action.roles}
 
 
 def _require(user: Visitor, project: Project, action: Action) -> None:
@@ -66,6 +71,14 @@ def find_experiment(user: Visitor, experiment_id: int, action: Action) -> Experi
 
 
 def find_run(user: Visitor, run_id: int, action: Action) -> Run:
-    run = get_object_or_404(Run.objects.select_related("experiment__project").defer("frozen_judged_set"), pk=run_id)
+    run = get_object_or_404(_light_runs(), pk=run_id)
     _require(user, run.experiment.project, action)
     return run
+
+
+def find_shared_run(token: str) -> Run | None:
+    return _light_runs().filter(share_links__token=token, share_links__revoked_at=None).first()
+
+
+def _light_runs() -> QuerySet[Run]:
+    return Run.objects.select_related("experiment__project").defer("frozen_judged_set", "experiment__column_files")

@@ -5,8 +5,9 @@ from django.db.models.functions import Now
 
 from evaluations.core.build import build_report
 from evaluations.core.query_scores import QueryScores
-from evaluations.models import Checkpoint, Job, Run
+from evaluations.models import Checkpoint, Job, Run, StoredProfile, StoredReport
 from evaluations.models.packing import pack
+from evaluations.services.profiles import packed_profile
 from evaluations.services.reports import measured_facts
 
 OPEN_JOBS = (Job.Status.WAITING, Job.Status.QUEUED, Job.Status.RUNNING)
@@ -17,21 +18,27 @@ def end_run(run: Run, status: Run.Status, problem: str = "") -> None:
     if status != Run.Status.FINISHED:
         # Stop the load first: the report of what was finished can follow.
         if _close(run, status, problem):
-            run.reports.create(**_derive(run, status)[1])
+            _store(_derive(run, status)[1])
         return
-    outcome, stored = _derive(run, status)
+    outcome, rows = _derive(run, status)
     with transaction.atomic():
         if _close(run, outcome, problem, Job.Status.FINISHED):
-            run.reports.create(**stored)
+            _store(rows)
 
 
-def _derive(run: Run, status: Run.Status) -> tuple[Run.Status, dict[str, str | bytes]]:
+def _derive(run: Run, status: Run.Status) -> tuple[Run.Status, tuple[StoredReport, bytes | None]]:
     facts = measured_facts(run, status)
     report = build_report(facts)
-    return Run.Status(report.status), {
-        "document": report.model_dump_json(),
-        "query_scores": pack(QueryScores.of(facts)),
-    }
+    stored = StoredReport(run=run, document=report.model_dump_json(), query_scores=pack(QueryScores.of(facts)))
+    return Run.Status(report.status), (stored, packed_profile(facts, report) if facts.samples else None)
+
+
+def _store(rows: tuple[StoredReport, bytes | None]) -> None:
+    report, profile = rows
+    report.save()
+    if profile:
+        # A page opened between a cancel and its report may have stored the same digest already.
+        StoredProfile.objects.get_or_create(run=report.run, defaults={"data": profile})
 
 
 @transaction.atomic

@@ -1,6 +1,8 @@
 """Read a run's facts and its report."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, cast
 
 import orjson
@@ -11,10 +13,13 @@ from evaluations.core.facts import RunFacts
 from evaluations.core.judged import Query
 from evaluations.core.quality import score_answers
 from evaluations.core.query_scores import QueryScores
-from evaluations.core.report import Notice, Report, Status
+from evaluations.core.report import VERSION, Notice, Report, Status
 from evaluations.core.samples import Chunk, merge_shards
+from evaluations.core.scoring import with_scores
+from evaluations.core.upgrade import upgraded
 from evaluations.core.verdict import UNFINISHED
-from evaluations.models import Job, Run, SampleChunk, StoredReport
+from evaluations.core.what_if import reconsidered
+from evaluations.models import AddedColumn, Decision, Job, Run, SampleChunk, StoredReport
 from evaluations.models.packing import unpack
 
 
@@ -29,6 +34,7 @@ def frozen_facts(run: Run, with_log: bool = True) -> RunFacts:
         notes=frozen["notes"],
         run=run.pk,
         status=cast(Status, run.status),
+        column_files=frozen.get("columns", {}),
     )
 
 
@@ -65,24 +71,57 @@ def _facts_so_far(run: Run) -> RunFacts:
     return measured_facts(run, Run.Status(run.status)) if cut_short else frozen_facts(run)
 
 
+class OpenRun:
+    """A run's report and per-query scores, each read once and only if it is wanted."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    @cached_property
+    def added(self) -> list[AddedColumn]:
+        return list(self.run.added_columns.select_related("added_by"))
+
+    @cached_property
+    def scores(self) -> QueryScores:
+        stored = self.run.reports.defer("document").first()
+        scores = stored.read_scores() if stored else QueryScores.of(_facts_so_far(self.run))
+        for added in self.added:
+            scores = scores.with_column(added.name, unpack(added.values))
+        return scores
+
+    @cached_property
+    def report(self) -> Report:
+        """As it was declared, with the columns and the decision that people have added since."""
+        run, stored = self.run, self.run.reports.defer("query_scores").first()
+        report = stored.read() if stored else build_report(_facts_so_far(run))
+        if report.version < VERSION:
+            report = upgraded(report, run.spec, self.scores)
+        if self.added:
+            report.columns += [added.as_own() for added in self.added]
+            report.warnings += [Notice(code="input", message=note) for added in self.added for note in added.notes]
+            report = with_scores(report, self.scores)
+        if decision := run.decisions.first():
+            report.decision = decision.read()
+        if run.problem:
+            report.warnings.insert(0, Notice(code=f"run_{run.status}", message=run.problem))
+        return report
+
+    def under(self, changes: Sequence[Sequence[str]]) -> Report:
+        return reconsidered(self.report, changes, lambda: self.scores)
+
+
 def report_of(run: Run) -> Report:
-    stored = run.reports.defer("query_scores").first()
-    report = stored.read() if stored else build_report(_facts_so_far(run))
-    if run.problem:
-        report.warnings.insert(0, Notice(code=f"run_{run.status}", message=run.problem))
-    return report
+    return OpenRun(run).report
 
 
 def query_scores_of(run: Run) -> QueryScores:
-    stored = run.reports.defer("document").first()
-    return stored.read_scores() if stored else QueryScores.of(_facts_so_far(run))
+    return OpenRun(run).scores
 
 
 def with_verdicts(runs: QuerySet[Run]) -> list[tuple[Run, dict[str, Any]]]:
     """For lists, which need only the top of each report."""
     listed = list(runs.defer("frozen_judged_set", "frozen_spec").select_related("started_by"))
     stored = dict(StoredReport.objects.filter(run__in=listed).order_by("-id").values_list("run", "document"))
-    return [
-        (run, orjson.loads(stored[run.pk]) if run.pk in stored else {"verdict": UNFINISHED[run.status]})
-        for run in listed
-    ]
+    decisions = {each.run_id: each.read() for each in Decision.objects.filter(run__in=listed).order_by("id")}
+    tops = [orjson.loads(stored[run.pk]) if run.pk in stored else {"verdict": UNFINISHED[run.status]} for run in listed]
+    return [(run, top | {"decision": decisions.get(run.pk)}) for run, top in zip(listed, tops, strict=True)]

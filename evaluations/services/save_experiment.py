@@ -37,6 +37,7 @@ def save_experiment(project_name: str, data: ExperimentData) -> Experiment:
                 "judged_set": judged_set,
                 "traffic_log": data.traffic and _traffic_log(project, data.traffic, spec.traffic.log or ""),
                 "settings": spec.model_dump_json(exclude={"arms"}),
+                "column_files": pack(data.columns) if data.columns else None,
             },
         )
         experiment.places.all().delete()

@@ -22,7 +22,10 @@ def start_run(
     plans = plans_of(experiment, spec)
     queries = read_queries(experiment.judged_set)
     grades = read_grades(experiment.judged_set, queries)
-    frozen = pack({"queries": list(queries.values()), "grades": grades, "notes": experiment.judged_set.notes})
+    columns = unpack(experiment.column_files) if experiment.column_files else {}
+    notes = [*experiment.judged_set.notes, *(note for file in columns.values() for note in file["notes"])]
+    values = {name: file["values"] for name, file in columns.items()}
+    frozen = pack({"queries": list(queries.values()), "grades": grades, "notes": notes, "columns": values})
     files = {arm.name: pack(Answers(unpack(arm.rankings))) for arm in experiment.arms() if arm.rankings is not None}
 
     jobs = [Job(kind=Job.Kind.QUALITY, total=len(grades) * len(spec.live_arms))] if "quality" in spec.jobs else []

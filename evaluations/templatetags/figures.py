@@ -18,16 +18,38 @@ def _or_unknown(write: Callable[[float], str]) -> Callable[[float | None], str]:
     return show
 
 
-for _write in (columns.milliseconds, columns.dollars, columns.percent, columns.score, columns.change, columns.number):
+for _write in (
+    columns.milliseconds,
+    columns.dollars,
+    columns.percent,
+    columns.score,
+    columns.change,
+    columns.number,
+    columns.whole_dollars,
+):
     register.filter(_write.__name__, _or_unknown(_write))
 register.filter("count", _or_unknown(lambda value: f"{value:,}"))
 register.filter("colour", colour_index)
 register.filter("symbol", symbol)
 
 
+def _known(value: object) -> float | None:
+    return value if isinstance(value, int | float) else None
+
+
 @register.filter
-def direction(delta: float | None) -> str:
-    return "" if not delta or not round(delta, 3) else "gain" if delta > 0 else "loss"
+def of(value: object, column: columns.Column) -> str:
+    return column.show(_known(value))
+
+
+@register.filter
+def change_of(delta: object, column: columns.Column) -> str:
+    return column.show_change(_known(delta))
+
+
+@register.filter
+def direction(delta: object, column: columns.Column) -> str:
+    return column.direction(_known(delta))
 
 
 @register.filter

@@ -7,7 +7,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from evaluations.core.columns import column
 from evaluations.core.errors import InputError
 from evaluations.core.spec import ExperimentSpec
 from evaluations.core.verdict import describe_limit
@@ -40,8 +39,8 @@ def experiment(request: HttpRequest, experiment_id: int) -> HttpResponse:
         "spec": spec,
         # The host alone: a URL or a header may hold a key that someone pasted in.
         "arms": [(arm, target(arm) if arm.url else None) for arm in spec.arms],
-        "objective": column(spec.objective).label,
-        "limits": [describe_limit(name, limit) for name, limit in spec.limits.items()],
+        "objective": spec.column(spec.objective),
+        "limits": [describe_limit(name, limit, spec.column) for name, limit in spec.limits.items()],
         "queries": found.judged_set.queries.count(),
         "plan": _load_in_words(found, spec),
         "page": page,

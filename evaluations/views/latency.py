@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from django.http import HttpRequest, QueryDict
-
 from evaluations.charts.capacity import capacity_chart
 from evaluations.charts.distribution import distribution_chart
 from evaluations.charts.p95_lines import by_hour_chart, over_time_chart
@@ -16,10 +14,9 @@ from evaluations.core.profile import Profile
 from evaluations.core.profile_words import describe_hours, describe_over_time, describe_traffic
 from evaluations.core.report import ArmRow, Report
 from evaluations.core.two_arms import choose_pair, read_pair
-from evaluations.models import Run
-from evaluations.services.profiles import profile_for
-from evaluations.views.report import cell
+from evaluations.views.joint_table import cell
 from evaluations.views.tabs import report_tab
+from evaluations.views.visit import Visit
 
 WINDOWS = {"all": "All requests", "busy_hour": "Busy hour", "first_turns": "First turns"}
 BREAKDOWNS = {"all": "Average", "slowest": "Slowest 5%"}
@@ -51,14 +48,23 @@ def _charts(report: Report, profile: Profile, in_front: list[str]) -> dict[str, 
     }
 
 
-def latency_context(run: Run, report: Report, parameters: QueryDict) -> dict[str, Any]:
+def _as_measured(visit: Visit) -> Report:
+    """A what-if volume above the tested load blanks the latency, which is all that this tab has to show."""
+    if all(row.latency_from == "load" for row in visit.report.arms):
+        return visit.report
+    return visit.opened.under([change for change in visit.report.what_if.items() if change[0] != "monthly_queries"])
+
+
+def latency_context(visit: Visit) -> dict[str, Any]:
     """What `run/_latency.html` shows. The parameters `one` and `other` name the arms to compare."""
+    report, parameters, profile = _as_measured(visit), visit.parameters, visit.profile
     arms = report.arms
     pair = choose_pair(report, parameters.get("one"), parameters.get("other")) or ()
-    profile = profile_for(run) if report.method.load else Profile()
     stages = list(dict.fromkeys(name for row in arms for each in row.breakdown.values() for name in each.stages))
     rates = sorted({step.offered_rate for row in arms if row.capacity for step in row.capacity.steps})
     return _charts(report, profile, [row.name for row in pair]) | {
+        "report": report,
+        "above_load": [each.message for each in visit.report.warnings if each.code == "above_tested_load"],
         "has_charts": report.method.load is not None,
         "timed": [row for row in arms if row.requests],
         "pair": pair,
@@ -78,6 +84,4 @@ def latency_context(run: Run, report: Report, parameters: QueryDict) -> dict[str
     }
 
 
-@report_tab("run-latency", "run/latency.html")
-def latency(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
-    return latency_context(run, report, request.GET)
+latency = report_tab("latency/", "run/latency.html", latency_context)

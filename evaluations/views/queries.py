@@ -1,76 +1,65 @@
-"""From a class down to its queries, and from a query down to each arm's results."""
+"""From a class or a bar down to its queries, and from a query down to each arm's results."""
 
 from itertools import zip_longest
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.http import Http404, HttpRequest
+from django.http import Http404
 
-from evaluations.core.columns import column
-from evaluations.core.report import Report
-from evaluations.models import Run
-from evaluations.services.reports import query_scores_of
+from evaluations.core.query_list import ORDERS, OUTCOMES, list_queries
+from evaluations.forms.what_if import objectives
 from evaluations.services.results import results_of
 from evaluations.views.tabs import report_tab
+from evaluations.views.visit import Visit
 
 QUERIES_A_PAGE = 50
-ORDERS = {"losses": "Biggest losses first", "gains": "Biggest gains first", "lowest": "Lowest scores first"}
 
 
-def _chosen(request: HttpRequest, name: str, choices: list[str], default: str) -> str:
-    return asked if (asked := request.GET.get(name, "")) in choices else default
-
-
-@report_tab("run-queries", "run/queries.html")
-def query_list(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
-    scores, names = query_scores_of(run), [row.name for row in report.arms]
-    challengers = [name for name in (report.winner, *names) if name and name != report.baseline]
-    arm = _chosen(request, "arm", names, challengers[0] if challengers else report.baseline)
-    measure = _chosen(request, "measure", list(report.arms[0].metrics), report.objective)
-    order = _chosen(request, "order", list(ORDERS), "losses") if arm != report.baseline else "lowest"
-    query_class, words = request.GET.get("class", ""), request.GET.get("q", "").strip()
-
-    def rank(index: int) -> tuple[float, float]:
-        cell = scores.cell(index, arm, report.baseline, measure)
-        first = {"losses": cell.delta or 0, "gains": -(cell.delta or 0), "lowest": 0}[order]
-        return first, cell.score or 0
-
-    matching = [
-        index
-        for index, (key, text, its_class) in enumerate(zip(scores.keys, scores.texts, scores.classes, strict=True))
-        if query_class in ("", its_class) and words.casefold() in (text or key).casefold()
-    ]
-    page = Paginator(sorted(matching, key=rank), QUERIES_A_PAGE).get_page(request.GET.get("page"))
+def queries_context(visit: Visit, size: int = QUERIES_A_PAGE) -> dict[str, Any]:
+    report, scores = visit.report, visit.opened.scores
+    listed = list_queries(report, scores, {key: visit.parameters.get(key, "") for key in visit.parameters})
+    measure = listed.chosen["measure"]
+    page = Paginator(listed.indices, size).get_page(visit.parameters.get("page"))
     rows = [
         {
             "number": index + 1,
-            "text": scores.texts[index] or scores.keys[index],
+            "text": scores.title(index),
             "class": scores.classes[index],
-            "cells": [scores.cell(index, name, report.baseline, measure) for name in names],
+            "cells": [scores.cell(index, row.name, report.baseline, measure) for row in report.arms],
         }
         for index in page
     ]
     return {
         "page": page,
         "rows": rows,
-        "chosen": {"arm": arm, "measure": measure, "order": order, "class": query_class, "q": words},
-        "measures": {name: column(name).label for name in report.arms[0].metrics},
-        "measure_label": column(measure).label,
+        "chosen": listed.chosen,
+        "bar": listed.bar,
+        "measure": report.column(measure),
+        "measures": objectives(report),
         "orders": ORDERS,
-        "class_row": next((each for each in report.arms[0].classes if each.name == query_class), None),
+        "outcomes": OUTCOMES,
+        "class_row": next((each for each in report.arms[0].classes if each.name == listed.chosen["class"]), None),
     }
 
 
-@report_tab("run-queries", "run/query.html")
-def query_detail(request: HttpRequest, run: Run, report: Report, number: int) -> dict[str, Any]:
-    scores, index = query_scores_of(run), number - 1
+def query_context(visit: Visit, number: int) -> dict[str, Any]:
+    report, scores, index = visit.report, visit.opened.scores, number - 1
     if not 0 <= index < len(scores.keys):
         raise Http404
-    results = results_of(run, scores.keys[index])
+    results = results_of(visit.run, scores.keys[index], report.baseline, report.objective)
+    names = dict.fromkeys([report.objective, visit.parameters.get("measure"), *(each.name for each in report.columns)])
     return {
-        "text": scores.texts[index] or scores.keys[index],
+        "text": scores.title(index),
         "query_class": scores.classes[index],
-        "arms": [(row, scores.cell(index, row.name, report.baseline, report.objective)) for row in report.arms],
+        "scores": [
+            (report.column(name), [scores.cell(index, row.name, report.baseline, name) for row in report.arms])
+            for name in names
+            if name in report.arms[0].metrics
+        ],
         "ranks": list(zip_longest(*(results.hits.get(row.name, []) for row in report.arms))),
         "results": results,
     }
+
+
+query_list = report_tab("queries/", "run/queries.html", queries_context)
+query_detail = report_tab("queries/", "run/query.html", query_context)

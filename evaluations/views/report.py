@@ -1,66 +1,85 @@
 """The tabs that need only the report."""
 
 from typing import Any
-
-from django.http import HttpRequest
+from urllib.parse import urlencode
 
 from evaluations.charts.quality_latency import is_plotted, quality_latency
-from evaluations.core.columns import column
+from evaluations.core.classes import MOST_ROUTED
+from evaluations.core.columns import whole_shares
 from evaluations.core.conventions import describe_load, describe_run, describe_scoring
-from evaluations.core.layout import Head, figure_in_cell, standing, table_columns
+from evaluations.core.findings import describe_range
+from evaluations.core.firmness import describe_firmness
 from evaluations.core.report import ArmRow, Report
+from evaluations.core.verdict import describe_decision
+from evaluations.core.what_if import SCORING_KEYS
 from evaluations.forms.limits import limit_controls
-from evaluations.models import Run
+from evaluations.forms.what_if import objectives, possible_limits
+from evaluations.views.joint_table import joint_table
 from evaluations.views.tabs import report_tab
+from evaluations.views.visit import Visit
 
 
-def _tab_behind(row: ArmRow, name: str) -> str | None:
-    if row.value(name) is None:
-        return None
-    if name in row.metrics:
-        return "run-queries"
-    if name in ("usd_per_1k", "pairs_per_query"):
-        return "run-method"
-    return "run-latency" if row.requests else None
-
-
-def cell(report: Report, head: Head, row: ArmRow) -> dict[str, Any]:
-    name = head.column.name
-    return {
-        "head": head,
-        "text": figure_in_cell(report, row, name),
-        "missed": name in row.missed,
-        "close": name in row.close_calls,
-        "doubt": row.doubts.get(name),
-        "interval": row.interval(name),
-        "tab": _tab_behind(row, name),
-    }
-
-
-@report_tab("run", "run/decision.html")
-def overview(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
-    heads = table_columns(report)
-    return {
-        "heads": heads,
-        "rows": [(row, standing(report, row), [cell(report, head, row) for head in heads]) for row in report.arms],
-        "controls": list(limit_controls(report)) if report.status == "finished" else [],
+def decision_context(visit: Visit) -> dict[str, Any]:
+    report = visit.report
+    controls = list(limit_controls(report)) if report.status == "finished" else []
+    return joint_table(report) | {
+        "controls": controls,
+        "beside_controls": {key: text for key, text in visit.carried.items() if key not in {c.key for c in controls}},
+        "beside_settings": {key: text for key, text in visit.carried.items() if key not in SCORING_KEYS},
+        "settings_changed": bool(visit.problems) or any(key in report.what_if for key in SCORING_KEYS),
+        "objectives": objectives(report),
+        "possible_limits": list(possible_limits(report)),
+        "firmness": describe_firmness(report),
+        "decided": describe_decision(report.decision) if report.decision else None,
         "figure": quality_latency(report),
         "unplotted": [row.name for row in report.arms if not is_plotted(row)],
         "conventions": describe_run(report),
     }
 
 
-@report_tab("run-classes", "run/classes.html")
-def classes(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
-    by_class = zip(*(row.classes for row in report.arms), strict=True)
-    return {"classes": [(figures[0], list(zip(report.arms, figures, strict=True))) for figures in by_class]}
+def _around(report: Report, focus: ArmRow, query_class: str) -> str | None:
+    """The routing that sends this class to the baseline, and the rest to the arm."""
+    arms, classes = [row.name for row in report.arms], [each.name for each in focus.classes]
+    if classes.index(query_class) >= MOST_ROUTED or focus.failed or report.arm(report.baseline).failed:
+        return None
+    chosen = (report.baseline if name == query_class else focus.name for name in classes[: MOST_ROUTED + 1])
+    return ".".join(str(arms.index(name) + 1) for name in chosen)
 
 
-@report_tab("run-method", "run/method.html")
-def method(request: HttpRequest, run: Run, report: Report) -> dict[str, Any]:
+def classes_context(visit: Visit) -> dict[str, Any]:
+    report = visit.report
+    others = [row for row in report.arms if row.vs_baseline]
+    focus = next((row for row in others if row.name == visit.parameters.get("arm")), report.challenger)
+    by_class = list(zip(*(row.classes for row in report.arms), strict=True))
+    shares = whole_shares([figures[0].share for figures in by_class])
     return {
-        "measures": [column(name).label for name in report.arms[0].metrics],
+        "others": others,
+        "focus": focus,
+        "findings": [
+            (each, None if each.code == "class_gains" else _around(report, focus, each.query_class))
+            for each in focus.findings
+        ],
+        "range": describe_range(report, focus),
+        "classes": [
+            (figures[0], share, list(zip(report.arms, figures, strict=True)))
+            for figures, share in zip(by_class, shares, strict=True)
+        ],
+    }
+
+
+def method_context(visit: Visit) -> dict[str, Any]:
+    report = visit.report
+    columns = [report.column(name) for name in report.arms[0].metrics]
+    return {
+        "measures": [each.label for each in columns],
+        "means": [(row, [each.show(row.value(each.name)) for each in columns]) for row in report.arms],
         "has_costs": any(row.cost_parts for row in report.arms),
+        "json_query": f"?{urlencode(report.what_if)}" if report.what_if else "",
         "scoring": describe_scoring(report),
         "load": describe_load(report),
     }
+
+
+overview = report_tab("", "run/decision.html", decision_context)
+classes = report_tab("classes/", "run/classes.html", classes_context)
+method = report_tab("method/", "run/method.html", method_context)

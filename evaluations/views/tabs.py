@@ -1,63 +1,67 @@
-"""What the tabs of a report share: the run, and its report under the limits in the URL."""
+"""What the tabs of a report share. Each is served to members, and again under a share link."""
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
-from django_htmx.http import replace_url
+from django_htmx.http import HttpResponseClientRefresh, replace_url
 
-from evaluations.core.columns import column
-from evaluations.core.decision import under_changed_limits
-from evaluations.core.errors import InputError
-from evaluations.core.verdict import describe_what_if
-from evaluations.forms.limits import asked_limits, what_if
-from evaluations.services.access import Action, find_run
-from evaluations.services.reports import report_of
-from evaluations.views.runs import run_context, under_way
+from evaluations.core.report import Report
+from evaluations.views.runs import under_way
+from evaluations.views.upload_limits import is_htmx
+from evaluations.views.visit import LinkClosed, Visit
 
 TABS = {
-    "run": "Decision",
-    "run-classes": "Classes",
-    "run-queries": "Queries",
-    "run-latency": "Latency",
-    "run-method": "Method",
+    "": "Decision",
+    "scores/": "Scores",
+    "classes/": "Classes",
+    "queries/": "Queries",
+    "latency/": "Latency",
+    "cost/": "Cost",
+    "routing/": "Routing",
+    "method/": "Method",
 }
-Content = Callable[..., dict[str, Any]]
+View = Callable[..., HttpResponse]
 
 
-def report_tab(tab: str, template: str) -> Callable[[Content], Callable[..., HttpResponse]]:
-    """Make a view of a function that takes the request, the run and the report, and gives the tab's context."""
+def report_view(respond: View) -> View:
+    """Make a view of a function that takes the request and a `Visit` to a run that has ended."""
 
-    def decorate(content: Content) -> Callable[..., HttpResponse]:
-        @require_safe
-        def view(request: HttpRequest, run_id: int, **arguments: int) -> HttpResponse:
-            run = find_run(request.user, run_id, Action.READ)
-            if run.is_active:
-                return under_way(request, run)
-            report, limit_error = report_of(run), ""
-            try:
-                report = under_changed_limits(report, asked_limits(report, request.GET))
-            except InputError as error:
-                limit_error = f"{error} The declared limits are shown."
-            changed = what_if(report)
-            carried = f"?{urlencode(changed)}" if changed else ""
-            context = run_context(request, run) | {
-                "report": report,
-                "objective": column(report.objective).label,
-                "tabs": [each for each in TABS.items() if each[0] != "run-latency" or report.method.load],
-                "tab": tab,
-                "what_if": changed,
-                "what_if_words": describe_what_if(report),
-                "carried": carried,
-                "carried_and": f"{carried}&" if changed else "?",
-                "limit_error": limit_error,
-            }
-            response = render(request, template, context | content(request, run, report, **arguments))
-            return replace_url(response, request.path + carried) if tab == "run" else response
+    @require_safe
+    # A revoked link must not live on in a cache.
+    @never_cache
+    def view(request: HttpRequest, run_id: int | None = None, token: str = "", **arguments: Any) -> HttpResponse:
+        try:
+            visit = Visit.of(request, run_id, token)
+        except LinkClosed:
+            return HttpResponseClientRefresh() if is_htmx(request) else render(request, "run/closed.html", status=404)
+        response = under_way(request, visit.run) if visit.run.is_active else respond(request, visit, **arguments)
+        response["X-Robots-Tag"] = "noindex"
+        return response
 
-        return view
+    return view
 
-    return decorate
+
+def _tabs(report: Report) -> dict[str, str]:
+    lacking = {"latency/": not report.method.load, "routing/": len(report.arms) < 2 or len(report.arms[0].classes) < 2}
+    return {path: title for path, title in TABS.items() if not lacking.get(path)}
+
+
+def render_tab(request: HttpRequest, visit: Visit, tab: str, template: str, content: dict[str, Any]) -> HttpResponse:
+    return render(request, template, visit.context() | {"tabs": _tabs(visit.report), "tab": tab} | content)
+
+
+def report_tab(tab: str, template: str, content: Callable[..., dict[str, Any]]) -> View:
+    """`content` takes the visit and gives the tab's own context."""
+
+    def respond(request: HttpRequest, visit: Visit, **arguments: int) -> HttpResponse:
+        if "limit_on" in request.GET and not visit.problems:
+            return redirect(visit.address(tab))
+        response = render_tab(request, visit, tab, template, content(visit, **arguments))
+        # A form that updates in place sends every box. The address keeps only what differs.
+        return replace_url(response, visit.address(tab)) if is_htmx(request) else response
+
+    return report_view(respond)

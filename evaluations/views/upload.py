@@ -7,6 +7,7 @@ from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRedirect
 
 from evaluations.core.errors import InputError
+from evaluations.forms.problems import problems_of
 from evaluations.forms.upload import UploadForm
 from evaluations.models import Project, Run
 from evaluations.services.access import Action, find_project
@@ -27,7 +28,9 @@ def upload(request: HttpRequest, slug: str) -> HttpResponse:
             return HttpResponseClientRedirect(run.get_absolute_url()) if is_htmx(request) else redirect(run)
     # A browser forgets the chosen files of a form that is drawn again, so htmx gets the problems alone.
     template = "upload/_problems.html" if form.is_bound and is_htmx(request) else "upload/rankings.html"
-    return render(request, template, {"project": project, "form": form, "problems": form.problems(), "limits": LIMITS})
+    return render(
+        request, template, {"project": project, "form": form, "problems": problems_of(form), "limits": LIMITS}
+    )
 
 
 def _start(project: Project, user: User, form: UploadForm) -> Run:

@@ -1,13 +1,14 @@
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
-from evaluations.core.decision import under_changed_limits
 from evaluations.core.errors import InputError
-from evaluations.management.base import Exit, JointdashCommand, add_json_option
+from evaluations.formats.exports import EXPORTS, Export
+from evaluations.management.base import Exit, JointdashCommand, add_json_option, say
 from evaluations.management.terminal import print_report
 from evaluations.models import Run
 from evaluations.services.projects import project_slug
-from evaluations.services.reports import report_of
+from evaluations.services.reports import OpenRun
 from evaluations.services.sweep import end_abandoned_runs
 
 
@@ -23,16 +24,53 @@ class Command(JointdashCommand):
             metavar="COLUMN=VALUE",
             help="replace one limit, as in p95_ms=600, ndcg@10.min=0.5 or usd_per_1k=none; may be repeated",
         )
+        parser.add_argument(
+            "--set",
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help="try another objective, weighting, baseline, monthly_queries or price, as in objective=rr@10 or "
+            "usd_per_replica_hour:B=0.8; may be repeated",
+        )
+        parser.add_argument(
+            "--save",
+            action="append",
+            default=[],
+            type=Path,
+            metavar="FILE",
+            help="also save it as .md, .xlsx or .csv; a name ending in queries.csv gets a row for each query and arm",
+        )
         add_json_option(parser)
         super().add_arguments(parser)
 
     def perform(self, **options: Any) -> Exit:
-        if unreadable := [text for text in options["limit"] if "=" not in text]:
-            raise InputError(f"--limit {unreadable[0]}: write it as COLUMN=VALUE, as in p95_ms=600.")
+        for option, example in (("limit", "COLUMN=VALUE, as in p95_ms=600"), ("set", "KEY=VALUE, as in baseline=B")):
+            if unreadable := [text for text in options[option] if "=" not in text]:
+                raise InputError(f"--{option} {unreadable[0]}: write it as {example}.")
+        exports = {path: _export_for(path) for path in options["save"]}
         end_abandoned_runs()
-        report = report_of(_find(options["run"], project_slug(options["project"])))
-        changes = [text.split("=", 1) for text in options["limit"]]
-        return print_report(under_changed_limits(report, changes), options["json"])
+        opened = OpenRun(_find(options["run"], project_slug(options["project"])))
+        report = opened.under([_key_and_value(text) for text in options["set"] + options["limit"]])
+        for path, export in exports.items():
+            try:
+                path.write_bytes(export.write(report, opened.scores))
+            except OSError as error:
+                raise InputError(f"--save {path}: {error.strerror}.") from None
+            say(f"Saved {path}")
+        return print_report(report, options["json"])
+
+
+def _key_and_value(text: str) -> list[str]:
+    """A name may hold an equals sign: an arm's after `baseline=`, or an arm's or a class's after a colon."""
+    return text.rsplit("=", 1) if ":" in text.partition("=")[0] else text.split("=", 1)
+
+
+def _export_for(path: Path) -> Export:
+    name = path.name.lower()
+    kinds = {"queries.csv": "queries.csv", ".csv": "arms.csv", ".md": "report.md", ".xlsx": "report.xlsx"}
+    if kind := next((kind for ending, kind in kinds.items() if name.endswith(ending)), None):
+        return EXPORTS[kind]
+    raise InputError(f"--save {path}: the name must end in .md, .xlsx or .csv.")
 
 
 def _find(number: int, project: str) -> Run:

@@ -42,6 +42,8 @@ class Command(JointdashCommand):
             "bind": f"fd://{descriptor}",
             "workers": options["processes"],
             "threads": 8,
+            # A report's address holds its whole what-if. This is the most that gunicorn allows.
+            "limit_request_line": 8190,
             "graceful_timeout": 3,
             "loglevel": "warning",
             "control_socket_disable": True,

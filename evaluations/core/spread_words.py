@@ -1,0 +1,40 @@
+"""One arm against the baseline, query by query, in words."""
+
+from evaluations.core.columns import Column
+from evaluations.core.paired import SIGNIFICANCE
+from evaluations.core.report import Comparison
+from evaluations.core.wording import queries
+
+
+def is_proven(versus: Comparison) -> bool:
+    return versus.adjusted_p_value is not None and versus.adjusted_p_value < SIGNIFICANCE
+
+
+def plain_outcome(shown: Column, versus: Comparison) -> str:
+    if not versus.wins and not versus.losses:
+        return "Identical"
+    if not is_proven(versus):
+        return "Too close to call"
+    return "Better" if shown.sign * versus.delta > 0 else "Worse"
+
+
+def describe_comparison(shown: Column, arm: str, baseline: str, versus: Comparison) -> list[str]:
+    """A headline, and the sentences under it."""
+    outcome = plain_outcome(shown, versus)
+    if outcome == "Identical":
+        return [f"{arm} and {baseline} have the same {shown.label} on every query."]
+    sentences = [
+        f"{arm} beats {baseline} on {queries(versus.wins)}, ties on {versus.ties:,} and loses on {versus.losses:,}.",
+        f"The wins are worth {shown.show(versus.gained)} of the mean {shown.label} and the losses give back "
+        f"{shown.show(versus.given_back)}, for a change of {shown.show_change(versus.delta)}.",
+        f"The median query moves by {shown.show_change(versus.changes['p50'])}.",
+    ]
+    if outcome != "Too close to call":
+        return [*sentences, f"That is too consistent to be chance: {arm} is {outcome.lower()}."]
+    if versus.more_queries:
+        settle = f"If it is real, about {versus.more_queries:,} more judged queries would show it."
+    else:
+        settle = (
+            "More judged queries are needed." if versus.p_value is None else "It is too small to be worth settling."
+        )
+    return [*sentences, "The change could be chance.", settle]

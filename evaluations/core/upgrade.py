@@ -1,0 +1,24 @@
+"""Brings a report of format version 1 up to date as it is read. What it stored keeps its value."""
+
+from evaluations.core.decision import decide
+from evaluations.core.query_scores import QueryScores
+from evaluations.core.report import VERSION, ArmRow, Report
+from evaluations.core.scoring import with_scores
+from evaluations.core.spec import ArmSpec, ExperimentSpec
+
+
+def upgraded(report: Report, spec: ExperimentSpec, scores: QueryScores) -> Report:
+    method = report.method.model_copy()
+    if method.busy_hour_rate and method.mean_rate:
+        method.peak_to_mean = method.busy_hour_rate / method.mean_rate
+    rows = [_with_prices(row, arm) for row, arm in zip(report.arms, spec.arms, strict=True)]
+    current = report.model_copy(update={"version": VERSION, "method": method, "arms": rows})
+    decided = decide(with_scores(current, scores), report.limits)
+    return decided.model_copy(update={"verdict": report.verdict, "verdict_notes": report.verdict_notes})
+
+
+def _with_prices(row: ArmRow, arm: ArmSpec) -> ArmRow:
+    billed = row.pairs_per_query if not arm.cost or arm.cost.pairs_step == 1 else None
+    if arm.cost and arm.cost.usd_per_1k_pairs and row.cost_parts and row.cost_parts.pairs is not None:
+        billed = row.cost_parts.pairs / arm.cost.usd_per_1k_pairs
+    return row.model_copy(update={"prices": arm.cost, "billed_pairs_per_query": billed})

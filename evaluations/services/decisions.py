@@ -1,0 +1,32 @@
+"""Record which arm was chosen from a report, and why."""
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from evaluations.core.errors import InputError
+from evaluations.core.report import Recorded, Report
+from evaluations.core.verdict import describe_what_if
+from evaluations.models import Run
+
+
+def record_decision(run: Run, report: Report, user: User, arm: str | None, reason: str) -> None:
+    """`report` is the one that the person was looking at, with any what-if. No arm means that none is shipped."""
+    if report.status != "finished":
+        raise InputError("Only a finished run can be decided from.")
+    recorded = Recorded(
+        arm=arm,
+        reason=reason,
+        by=user.get_username(),
+        at=timezone.now(),
+        winner=report.winner,
+        verdict=report.verdict,
+        missed=report.arm(arm).reasons if arm else [],
+        objective=report.objective,
+        limits=report.limits,
+        what_if=report.what_if,
+        what_if_words=describe_what_if(report),
+    )
+    # A second click on the button is not a second decision.
+    latest = run.decisions.first()
+    if not latest or latest.read().model_copy(update={"at": recorded.at}) != recorded:
+        run.decisions.create(decided_by=user, document=recorded.model_dump_json())

@@ -1,0 +1,51 @@
+"""Add a team's own column to a run, or remove one."""
+
+from typing import cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from evaluations.core.errors import InputError
+from evaluations.forms.column import ColumnForm
+from evaluations.forms.problems import problems_of
+from evaluations.services.access import Action, find_run
+from evaluations.services.added_columns import add_column, remove_column
+from evaluations.views.tabs import render_tab
+from evaluations.views.upload_limits import LIMITS, is_htmx
+from evaluations.views.visit import Visit
+
+EXAMPLE_ROWS = 3
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def columns(request: HttpRequest, run_id: int) -> HttpResponse:
+    visit = Visit.of(request, run_id, action=Action.UPLOAD)
+    if visit.run.is_active:
+        return redirect(visit.run)
+    form = ColumnForm(request.POST, request.FILES) if request.method == "POST" else ColumnForm()
+    if form.is_valid():
+        given = form.cleaned_data
+        try:
+            added = add_column(visit.run, cast(User, request.user), given["label"], given["better"], given["file"])
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            messages.success(request, f"{added.label} is now a column. It can be a limit or the objective.")
+            visit.carried["measure"] = added.name
+            return (HttpResponseClientRedirect if is_htmx(request) else redirect)(visit.address("scores/"))
+    content = {"form": form, "problems": problems_of(form), "limits": LIMITS}
+    if form.is_bound and is_htmx(request):
+        return render(request, "upload/_problems.html", content)
+    content |= {"added": visit.opened.added, "keys": visit.opened.scores.keys[:EXAMPLE_ROWS]}
+    return render_tab(request, visit, "scores/", "run/columns.html", content)
+
+
+@require_POST
+def remove(request: HttpRequest, run_id: int, name: str) -> HttpResponse:
+    remove_column(find_run(request.user, run_id, Action.UPLOAD), name)
+    messages.success(request, "The column is removed.")
+    return redirect("run-columns", run_id)

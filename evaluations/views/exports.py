@@ -1,0 +1,83 @@
+"""The whole report on one page, to print or to save, and its other files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.staticfiles import finders
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from evaluations.core.errors import InputError
+from evaluations.formats.exports import EXPORTS
+from evaluations.views.cost import cost_context
+from evaluations.views.latency import latency_context
+from evaluations.views.queries import queries_context
+from evaluations.views.report import classes_context, decision_context, method_context
+from evaluations.views.routing import routing_context
+from evaluations.views.scores import scores_context
+from evaluations.views.tabs import report_view
+from evaluations.views.visit import Visit
+
+QUERIES_SHOWN = 15
+STYLES = ("base.css", "report.css", "tabs.css")
+SCRIPTS = ("plotly/plotly.min.js", "chart.js")
+
+
+def _one_page(visit: Visit) -> dict[str, Any]:
+    """The tabs' own sections, with no link and no form."""
+    report, shared = visit.report, visit.context() | {"one_page": True, "root": None}
+    visit.parameters = QueryDict()
+    scored = any(row.objective for row in report.arms)
+    wanted = [
+        ("decision", decision_context, True),
+        ("classes", classes_context, scored and len(report.arms[0].classes) > 1),
+        ("scores", scores_context, scored),
+        ("queries", lambda visit: queries_context(visit, QUERIES_SHOWN), scored),
+        ("latency", latency_context, report.method.load),
+        ("cost", cost_context, any(row.cost_parts for row in report.arms)),
+        ("routing", routing_context, "route" in visit.carried),
+        ("method", method_context, True),
+    ]
+    sections = [render_to_string(f"run/_{name}.html", shared | content(visit)) for name, content, has in wanted if has]
+    has_charts = any('class="chart"' in section for section in sections)
+    return shared | {"sections": sections, "styles": STYLES, "scripts": SCRIPTS if has_charts else ()}
+
+
+def _contents(names: Iterable[str]) -> list[str]:
+    return [Path(str(finders.find(name))).read_text(encoding="utf-8") for name in names]
+
+
+def _print(request: HttpRequest, visit: Visit) -> HttpResponse:
+    return render(request, "run/one_page.html", _one_page(visit) | {"back": visit.address("share/")})
+
+
+def _download(request: HttpRequest, visit: Visit, name: str) -> HttpResponse:
+    try:
+        if visit.problems:
+            raise InputError(visit.problems[0])
+        response = _file(visit, name)
+    except InputError as error:
+        messages.error(request, f"Nothing was saved. {error}")
+        return redirect(visit.address("share/"))
+    stem = f"{slugify(visit.report.experiment)}-run-{visit.run.pk}{'-what-if' * bool(visit.report.what_if)}".lstrip("-")
+    response["Content-Disposition"] = content_disposition_header(True, f"{stem}-{name}") or ""
+    return response
+
+
+def _file(visit: Visit, name: str) -> HttpResponse:
+    if name == "report.html":
+        page = _one_page(visit)
+        inline = {"inline_styles": _contents(STYLES), "inline_scripts": _contents(page["scripts"])}
+        return HttpResponse(render_to_string("run/one_page.html", page | inline))
+    if name not in EXPORTS:
+        raise Http404
+    return HttpResponse(EXPORTS[name].write(visit.report, visit.opened.scores), content_type=EXPORTS[name].media_type)
+
+
+printable = report_view(_print)
+download = report_view(_download)

@@ -1,0 +1,60 @@
+"""The rows of the joint table, for arms and for estimates alike."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from evaluations.core.columns import is_class_loss
+from evaluations.core.layout import Head, figure_in_cell, standing, table_columns
+from evaluations.core.report import ArmRow, Report
+
+
+def _tab_behind(row: ArmRow, name: str) -> str | None:
+    if row.value(name) is None:
+        return None
+    if name in row.metrics:
+        return "queries/"
+    if is_class_loss(name):
+        return "classes/"
+    if name in ("usd_per_1k", "pairs_per_query"):
+        return "cost/"
+    return "latency/" if row.requests else None
+
+
+def cell(report: Report, head: Head, row: ArmRow) -> dict[str, Any]:
+    name = head.column.name
+    interval = row.interval(name)
+    return {
+        "head": head,
+        "text": figure_in_cell(report, row, name),
+        "missed": name in row.missed,
+        "close": name in row.close_calls,
+        "doubt": row.doubts.get(name),
+        "interval": interval,
+        "interval_words": interval and " to ".join(map(head.column.show, interval)),
+        "tab": _tab_behind(row, name),
+    }
+
+
+def joint_table(
+    report: Report, arms: Sequence[ArmRow] | None = None, estimates: Sequence[ArmRow] = ()
+) -> dict[str, Any]:
+    heads, places = table_columns(report), {row.name: place for place, row in enumerate(report.arms)}
+    rows: list[dict[str, Any]] = [
+        {
+            "arm": row,
+            "estimate": True,
+            "standing": "Estimate" if row.eligible else "Out",
+            "cells": [cell(report, head, row) | {"tab": None, "close": False} for head in heads],
+        }
+        for row in estimates
+    ]
+    rows += [
+        {
+            "arm": row,
+            "place": places[row.name],
+            "standing": standing(report, row),
+            "cells": [cell(report, head, row) for head in heads],
+        }
+        for row in (report.arms if arms is None else arms)
+    ]
+    return {"heads": heads, "rows": rows}

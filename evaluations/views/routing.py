@@ -1,0 +1,61 @@
+"""The Routing tab."""
+
+from typing import Any
+
+from evaluations.core.best_routing import FEWEST_QUERIES, best_routing, can_suggest
+from evaluations.core.columns import whole_shares
+from evaluations.core.errors import InputError
+from evaluations.core.routing import Router
+from evaluations.core.routing_words import describe_releases, describe_routing, describe_suggestion
+from evaluations.views.joint_table import joint_table
+from evaluations.views.tabs import report_tab
+from evaluations.views.visit import Visit
+
+
+def routing_context(visit: Visit) -> dict[str, Any]:
+    report = visit.report
+    router = Router(report, visit.opened.scores, visit.profile)
+    if not router.has_choices:
+        return {}
+    choice, problem = None, None
+    if asked := visit.carried.get("route"):
+        try:
+            choice = router.read_choice(asked.split("."))
+        except InputError as error:
+            problem = str(error)
+    suggestion = best_routing(router) if can_suggest(router) else None
+    is_new = suggestion is not None and any(row is not router.reference for row in suggestion.choice)
+
+    estimates = []
+    if choice:
+        estimates.append(router.estimate(choice, "Your routing"))
+        estimates[-1].description = describe_routing(router, choice)
+    if suggestion and is_new:
+        estimates.append(suggestion.row)
+        estimates[-1].description = describe_routing(router, suggestion.choice)
+    chosen = choice or [router.reference] * len(router.routes)
+    in_play = {row.name for row in (*chosen, router.reference, *(suggestion.choice if suggestion else ()))}
+    shares = whole_shares([route.share for route in router.routes])
+    return joint_table(report, [row for row in report.arms if row.name in {*in_play, report.baseline}], estimates) | {
+        "problem": problem,
+        "words": describe_suggestion(router, suggestion) if can_suggest(router) else None,
+        "fewest": FEWEST_QUERIES,
+        "suggested": ".".join(map(str, router.numbers(suggestion.choice))) if suggestion and is_new else None,
+        "held_out": suggestion.row if suggestion else None,
+        "is_chosen": choice is not None,
+        "releases": describe_releases(router, choice or (suggestion.choice if suggestion and is_new else chosen)),
+        "routes": [
+            {
+                "route": route,
+                "share": share,
+                "options": [
+                    (number, row, row is its, row.classes[route.classes[0]] if len(route.classes) == 1 else None)
+                    for number, row in zip(router.numbers(router.arms), router.arms, strict=True)
+                ],
+            }
+            for route, share, its in zip(router.routes, shares, chosen, strict=True)
+        ],
+    }
+
+
+routing = report_tab("routing/", "run/routing.html", routing_context)

@@ -1,0 +1,72 @@
+"""Record a decision, and make or revoke a link."""
+
+from typing import Any, cast
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from evaluations.core.errors import InputError
+from evaluations.core.verdict import describe_decision
+from evaluations.formats.markdown import write_markdown
+from evaluations.forms.decision import DecisionForm
+from evaluations.services import share_links
+from evaluations.services.access import Action
+from evaluations.services.decisions import record_decision
+from evaluations.views.tabs import render_tab, report_view
+from evaluations.views.visit import Visit
+
+TAB = "share/"
+
+
+def _page(request: HttpRequest, visit: Visit, form: DecisionForm | None = None) -> HttpResponse:
+    content: dict[str, Any] = {"markdown": write_markdown(visit.report)}
+    if visit.actions:
+        decisions = [each.read() for each in visit.run.decisions.all()]
+        content["decisions"] = [(each, describe_decision(each)) for each in decisions]
+    if Action.DECIDE in visit.actions:
+        origin = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+        links = share_links.open_links(visit.run).select_related("created_by")
+        content |= {
+            "form": form or DecisionForm(visit.report),
+            "links": [(each, origin + each.get_absolute_url()) for each in links],
+        }
+    return render_tab(request, visit, TAB, "run/share.html", content)
+
+
+share = report_view(_page)
+
+
+@require_POST
+def decide(request: HttpRequest, run_id: int) -> HttpResponse:
+    visit = Visit.of(request, run_id, action=Action.DECIDE)
+    form = DecisionForm(visit.report, request.POST)
+    try:
+        if visit.problems:
+            raise InputError("The report is no longer the one that you saw. Check it, and record again.")
+        if form.is_valid():
+            record_decision(visit.run, visit.report, cast(User, request.user), **form.cleaned_data)
+            messages.success(request, "The decision is recorded.")
+            return redirect(visit.address(TAB))
+    except InputError as error:
+        form.add_error(None, str(error))
+    return _page(request, visit, form)
+
+
+@require_POST
+def make_link(request: HttpRequest, run_id: int) -> HttpResponse:
+    visit = Visit.of(request, run_id, action=Action.DECIDE)
+    if not visit.run.is_active:
+        share_links.share(visit.run, cast(User, request.user), visit.carried)
+    return redirect(visit.address(TAB) + "#links")
+
+
+@require_POST
+def revoke_link(request: HttpRequest, run_id: int, link_id: int) -> HttpResponse:
+    visit = Visit.of(request, run_id, action=Action.DECIDE)
+    share_links.revoke(visit.run, link_id)
+    messages.success(request, "The link is revoked. It no longer opens the report.")
+    return redirect(visit.address(TAB))

@@ -1,0 +1,106 @@
+"""One reader's look at a report: whose it is, the what-if in its address, and what they may do."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, QueryDict
+from django.urls import reverse
+
+from evaluations.core.errors import InputError
+from evaluations.core.profile import Profile
+from evaluations.core.report import Report
+from evaluations.core.verdict import describe_what_if, objective_label
+from evaluations.forms.what_if import asked_changes
+from evaluations.models import Run
+from evaluations.services.access import Action, allowed, find_run, find_shared_run
+from evaluations.services.profiles import profile_for
+from evaluations.services.reports import OpenRun
+
+
+class LinkClosed(Exception):
+    """The share link was revoked, or never existed."""
+
+
+@dataclass
+class Visit:
+    opened: OpenRun
+    parameters: QueryDict
+    root: str
+    """The address of the Decision tab, which every other address of the report starts with."""
+    actions: set[Action]
+    """Empty for someone who came by a share link."""
+
+    @classmethod
+    def of(cls, request: HttpRequest, run_id: int | None = None, token: str = "", action: Action = Action.READ) -> Self:
+        if run_id is not None:
+            run = find_run(request.user, run_id, action)
+            return cls(OpenRun(run), request.GET, run.get_absolute_url(), allowed(request.user, run.experiment.project))
+        if (shared := find_shared_run(token)) is None:
+            raise LinkClosed
+        return cls(OpenRun(shared), request.GET, reverse("shared-run", args=[token]), set())
+
+    @property
+    def run(self) -> Run:
+        return self.opened.run
+
+    @cached_property
+    def _outcome(self) -> tuple[Report, list[str]]:
+        changes, problems = asked_changes(self.opened.report, self.parameters), []
+        try:
+            return self.opened.under(changes), []
+        except InputError as error:
+            first = str(error)
+        # One mistyped box must not undo the rest.
+        usable = []
+        for change in changes:
+            try:
+                self.opened.under([change])
+                usable.append(change)
+            except InputError as error:
+                problems.append(f"{error} That change is left out.")
+        try:
+            return self.opened.under(usable), problems
+        except InputError:
+            return self.opened.report, [f"{first} The declared settings are shown."]
+
+    @property
+    def report(self) -> Report:
+        return self._outcome[0]
+
+    @property
+    def problems(self) -> list[str]:
+        return self._outcome[1]
+
+    @cached_property
+    def profile(self) -> Profile:
+        return profile_for(self.run, self.opened.report)
+
+    @cached_property
+    def carried(self) -> dict[str, str]:
+        """What follows the reader from tab to tab: the what-if, and their routing."""
+        route = ".".join(self.parameters.getlist("route"))
+        return self.report.what_if | ({"route": route} if re.fullmatch(r"[0-9.]{1,200}", route) else {})
+
+    def address(self, path: str = "") -> str:
+        return self.root + path + (f"?{urlencode(self.carried)}" if self.carried else "")
+
+    def context(self) -> dict[str, Any]:
+        report, experiment = self.report, self.run.experiment
+        member = {"project": experiment.project, "experiment": experiment} if self.actions else {"shared": True}
+        return member | {
+            "run": self.run,
+            "report": report,
+            "declared": self.opened.report,
+            "shown": report.column(report.objective),
+            "objective": objective_label(report),
+            "root": self.root,
+            "what_if": self.carried,
+            "what_if_words": describe_what_if(report),
+            "what_if_problems": self.problems,
+            "may_run": Action.RUN in self.actions,
+            "may_upload": Action.UPLOAD in self.actions and report.status == "finished",
+            "may_decide": Action.DECIDE in self.actions,
+        }
