@@ -10,7 +10,7 @@ function drawChart(chart) {
   figure.layout.font.family = style.fontFamily;
   if (figure.layout.showlegend) {
     // A legend takes its room from the plot, so the chart grows by the rows that it needs.
-    const names = figure.data.filter((trace) => trace.showlegend !== false).map((trace) => trace.name.length);
+    const names = figure.data.filter((trace) => trace.showlegend !== false).map((trace) => Math.min(trace.name.length, 40));
     const perRow = Math.max(1, Math.floor(chart.clientWidth / (60 + 7.2 * Math.max(...names))));
     chart.style.height = `${22 + 1.55 * Math.ceil(names.length / perRow)}rem`;
   }

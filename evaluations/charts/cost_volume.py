@@ -10,6 +10,7 @@ from evaluations.core.columns import dollars
 from evaluations.core.cost import break_even, priced, replica_bill
 from evaluations.core.cost_words import rounded_volume, tested_volume
 from evaluations.core.report import ArmRow, Method, Report
+from evaluations.core.wording import listed
 
 POINTS = 60
 
@@ -18,6 +19,12 @@ def cost_volume_chart(report: Report, declared: Method) -> style.Figure | None:
     """None unless some arm has replicas, since nothing else changes with the volume."""
     method = report.method
     rows = [(place, row) for place, row in enumerate(report.arms) if _cost_at(row, 1) is not None]
+    # Arms with one curve would hide each other, so the first stands for them all.
+    alike: dict[tuple[float | None, ...], list[tuple[int, ArmRow]]] = {}
+    for place, row in rows:
+        alike.setdefault((_cost_at(row, 1), _cost_at(row, 1e12), tested_volume(row, declared)), []).append((place, row))
+    names = {same[0][0]: _name([row.name for _, row in same]) for same in alike.values()}
+    rows = [same[0] for same in alike.values()]
     provisioned = [(place, row) for place, row in rows if row.prices and replica_bill(row.prices)]
     if not provisioned:
         return None
@@ -26,13 +33,17 @@ def cost_volume_chart(report: Report, declared: Method) -> style.Figure | None:
     anchors = [*filter(None, [method.monthly_queries]), *evens.values()] or [1e6]
     low, high = max(min(anchors) / 4, 1), max(max(anchors) * 20, 100)
 
-    traces = [trace for place, row in rows for trace in _lines(place, row, low, high, tested_volume(row, declared))]
+    traces = [
+        trace
+        for place, row in rows
+        for trace in _lines(place, names[place], row, low, high, tested_volume(row, declared))
+    ]
     hosted = {
         (row.cost_parts.queries if row.cost_parts else 0) + method.hosted_usd_per_1k
         for _, row in provisioned
         if method.hosted_usd_per_1k is not None
     }
-    traces += [_break_even(place, report.arms[place], even) for place, even in evens.items()]
+    traces += [_break_even(place, names[place], report.arms[place], even) for place, even in evens.items()]
     budget = report.limits["usd_per_1k"].max if "usd_per_1k" in report.limits else None
     top = 1.5 * max(*hosted, *(_cost_at(row, anchors[0]) or 0 for _, row in rows), 0)
 
@@ -52,24 +63,31 @@ def cost_volume_chart(report: Report, declared: Method) -> style.Figure | None:
     return {"data": traces, "layout": style.layout(xaxis, yaxis, legend=True, **marks)}
 
 
+def _name(arms: list[str]) -> str:
+    together = listed(arms)
+    if len(arms) == 1 or len(together) <= style.LONGEST_LABEL:
+        return style.label(together)
+    return f"{style.label(arms[0])} and {len(arms) - 1} more"
+
+
 def _cost_at(row: ArmRow, volume: float) -> float | None:
     return priced(row.prices, row.billed_pairs_per_query, max(round(volume), 1)).total if row.prices else None
 
 
-def _lines(place: int, row: ArmRow, low: float, high: float, tested: float | None) -> list[dict[str, Any]]:
+def _lines(place: int, name: str, row: ArmRow, low: float, high: float, tested: float | None) -> list[dict[str, Any]]:
     """Dotted above the volume whose load was tested, where more replicas may be needed."""
     edge = high if tested is None else min(max(tested, low), high)
     return [
         {
             "type": "scatter",
             "mode": "lines",
-            "name": style.label(row.name),
+            "name": name,
             "legendgroup": str(place),
             "showlegend": dash == "solid",
             "x": (volumes := np.geomspace(start, end, POINTS).tolist()),
             "y": (costs := [_cost_at(row, volume) or 0 for volume in volumes]),
             "hovertext": [
-                f"<b>{style.plain(row.name)}</b><br>{style.plain(dollars(cost))} per 1k at {rounded_volume(volume)}"
+                f"<b>{name}</b><br>{style.plain(dollars(cost))} per 1k at {rounded_volume(volume)}"
                 for volume, cost in zip(volumes, costs, strict=True)
             ],
             "hoverinfo": "text",
@@ -80,7 +98,7 @@ def _lines(place: int, row: ArmRow, low: float, high: float, tested: float | Non
     ]
 
 
-def _break_even(place: int, row: ArmRow, volume: float) -> dict[str, Any]:
+def _break_even(place: int, name: str, row: ArmRow, volume: float) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "markers",
@@ -88,7 +106,7 @@ def _break_even(place: int, row: ArmRow, volume: float) -> dict[str, Any]:
         "showlegend": False,
         "x": [volume],
         "y": [_cost_at(row, volume)],
-        "hovertext": [f"<b>{style.plain(row.name)}</b> breaks even at {rounded_volume(volume)} a month"],
+        "hovertext": [f"<b>{name}</b> breaks even at {rounded_volume(volume)} a month"],
         "hoverinfo": "text",
         "marker": {"color": style.colour(place), "size": 10, "symbol": style.symbol(place)},
     }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evaluations.core.columns import Column, dollars, milliseconds, percent
-from evaluations.core.paired import SIGNIFICANCE, holm
+from evaluations.core.paired import SAME, SIGNIFICANCE, holm
 from evaluations.core.report import ArmRow, ClassRow, Finding, Report
 from evaluations.core.wording import listed
 
@@ -34,6 +34,13 @@ def class_findings(report: Report, row: ArmRow) -> list[Finding]:
                 continue
             code, words = "class_pays", _gains_little(shown, own, proven)
             words += f", but pays {listed(paid)}" if paid else ""
+        elif (
+            own is row.classes[0]
+            and own.share >= BIG_SHARE
+            and _is_least(own, row)
+            and (paid := list(_paid(row, own, baseline, base)))
+        ):
+            code, words = "class_pays", f"gains least ({_change(shown, own)}), but pays {listed(paid)}"
         elif proven and own.share < BIG_SHARE and gain >= max(MUCH * span, MUCH_OF_OVERALL * overall):
             overall_words = shown.show_change(row.vs_baseline.delta)
             code, words = "class_gains", f"gains much: {_change(shown, own)}, against {overall_words} overall"
@@ -53,6 +60,11 @@ def describe_range(report: Report, row: ArmRow) -> str | None:
     shown = report.column(report.objective)
     worst, best = (f"{shown.show_change(each.delta)} in {each.name}" for each in (known[0], known[-1]))
     return f"No class stands out. The change runs from {worst} to {best}."
+
+
+def _is_least(own: ClassRow, row: ArmRow) -> bool:
+    others = [each.loss for each in row.classes if each is not own and each.loss is not None]
+    return bool(others) and (own.loss or 0) > max(others) + SAME
 
 
 def _change(shown: Column, own: ClassRow) -> str:

@@ -6,6 +6,8 @@ from typing import Literal
 from evaluations.core.columns import SERVING_COLUMNS, Column, is_class_loss
 from evaluations.core.report import ArmRow, Report
 
+IN_SIGHT = 6
+
 
 @dataclass(frozen=True)
 class Head:
@@ -39,6 +41,12 @@ def _head(report: Report, name: str) -> Head:
     bounds = ", ".join(f"{sign} {shown.show_limit(bound)}" for sign, bound in sides if bound is not None)
     moved = limit != report.declared_limits.get(name)
     return Head(shown, "objective" if name == report.objective else "limit" if limit else "context", bounds, moved)
+
+
+def side_by_side(report: Report, focus: str | None = None) -> list[tuple[int, ArmRow]]:
+    """The arms as columns, each with its place. Where they cannot all be in sight, those that matter come first."""
+    first = (report.baseline, focus or report.challenger.name) if len(report.arms) > IN_SIGHT else ()
+    return sorted(enumerate(report.arms), key=lambda each: first.index(each[1].name) if each[1].name in first else 2)
 
 
 def standing(report: Report, row: ArmRow) -> str:

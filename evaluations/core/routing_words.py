@@ -31,7 +31,7 @@ def describe_suggestion(router: Router, suggestion: Suggestion | None) -> list[s
         return [
             f"No routing is better than {reference.name} alone.",
             f"Within the limits, no class clearly gains {shown.label} from another arm. A routing can still be "
-            "cheaper or faster: try one below, or tighten a limit and look again.",
+            "cheaper or faster: try one here, or tighten a limit and look again.",
         ]
     test, alone = suggestion.held_out, f"{reference.name} alone"
     proven = test.p_value is not None and test.p_value < SIGNIFICANCE

@@ -25,12 +25,12 @@ def describe_comparison(shown: Column, arm: str, baseline: str, versus: Comparis
         return [f"{arm} and {baseline} have the same {shown.label} on every query."]
     sentences = [
         f"{arm} beats {baseline} on {queries(versus.wins)}, ties on {versus.ties:,} and loses on {versus.losses:,}.",
-        f"The wins are worth {shown.show(versus.gained)} of the mean {shown.label} and the losses give back "
-        f"{shown.show(versus.given_back)}, for a change of {shown.show_change(versus.delta)}.",
+        f"The wins improve the mean by {shown.show(versus.gained)} and the losses give back "
+        f"{shown.show(versus.given_back)}, so {shown.label} changes by {shown.show_change(versus.delta)}.",
         f"The median query moves by {shown.show_change(versus.changes['p50'])}.",
     ]
     if outcome != "Too close to call":
-        return [*sentences, f"That is too consistent to be chance: {arm} is {outcome.lower()}."]
+        return [*sentences, f"That is unlikely to be chance: {arm} is {outcome.lower()}."]
     if versus.more_queries:
         settle = f"If it is real, about {versus.more_queries:,} more judged queries would show it."
     else:

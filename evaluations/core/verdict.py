@@ -9,7 +9,7 @@ from evaluations.core.limits import Limit
 from evaluations.core.misses import gap
 from evaluations.core.paired import SAME
 from evaluations.core.report import ArmRow, Recorded, Report
-from evaluations.core.wording import MOST_NAMED, listed, mid_sentence, named
+from evaluations.core.wording import can_name, listed, mid_sentence, named
 
 UNFINISHED = {
     "queued": "The run is waiting to start.",
@@ -135,7 +135,11 @@ def _misses(report: Report) -> Iterator[str]:
         if gaps and report.winner:
             *first, last = map(shown.show_gap, gaps.values())
             amounts = [*(each.removesuffix(" ms") for each in first), last]
-            by = f" by {listed(amounts)}" if len(gaps) <= MOST_NAMED else ""
+            by = (
+                f" by {listed(amounts)}"
+                if can_name(list(gaps))
+                else f" by {shown.show_gap(min(gaps.values()))} or more"
+            )
             yield f"{named(list(gaps))} {'misses' if len(gaps) == 1 else 'miss'} {shown.its_limit}{by}."
         if doubted := [row.name for row in missing if name in row.doubts]:
             yield f"The {shown.label} of {named(doubted)} cannot be trusted, so it meets no limit."

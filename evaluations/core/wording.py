@@ -4,10 +4,15 @@ from collections.abc import Iterable
 
 MOST_NAMED = 4
 """Past this many arms a sentence counts them; the table names them."""
+LONGEST_LIST = 130
 
 
 def named(arms: list[str], most: int = MOST_NAMED) -> str:
-    return listed(arms) if len(arms) <= most else f"{len(arms)} arms"
+    return listed(arms) if can_name(arms, most) else f"{len(arms)} arms"
+
+
+def can_name(arms: list[str], most: int = MOST_NAMED) -> bool:
+    return len(arms) <= most and len("".join(arms)) <= LONGEST_LIST
 
 
 def listed(items: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import Http404
 
+from evaluations.core.layout import side_by_side
 from evaluations.core.query_list import ORDERS, OUTCOMES, list_queries
 from evaluations.forms.what_if import objectives
 from evaluations.services.results import results_of
@@ -18,18 +19,20 @@ QUERIES_A_PAGE = 50
 def queries_context(visit: Visit, size: int = QUERIES_A_PAGE) -> dict[str, Any]:
     report, scores = visit.report, visit.opened.scores
     listed = list_queries(report, scores, {key: visit.parameters.get(key, "") for key in visit.parameters})
-    measure = listed.chosen["measure"]
+    measure, columns = listed.chosen["measure"], side_by_side(report, listed.chosen["arm"])
     page = Paginator(listed.indices, size).get_page(visit.parameters.get("page"))
     rows = [
         {
             "number": index + 1,
             "text": scores.title(index),
             "class": scores.classes[index],
-            "cells": [scores.cell(index, row.name, report.baseline, measure) for row in report.arms],
+            "cells": [scores.cell(index, row.name, report.baseline, measure) for _, row in columns],
         }
         for index in page
     ]
     return {
+        "arm_columns": columns,
+        "asked_arm": listed.chosen["arm"] if listed.chosen["arm"] != report.challenger.name else None,
         "page": page,
         "rows": rows,
         "chosen": listed.chosen,
@@ -48,15 +51,17 @@ def query_context(visit: Visit, number: int) -> dict[str, Any]:
         raise Http404
     results = results_of(visit.run, scores.keys[index], report.baseline, report.objective)
     names = dict.fromkeys([report.objective, visit.parameters.get("measure"), *(each.name for each in report.columns)])
+    columns = side_by_side(report, visit.parameters.get("arm"))
     return {
+        "arm_columns": columns,
         "text": scores.title(index),
         "query_class": scores.classes[index],
         "scores": [
-            (report.column(name), [scores.cell(index, row.name, report.baseline, name) for row in report.arms])
+            (report.column(name), [scores.cell(index, row.name, report.baseline, name) for _, row in columns])
             for name in names
             if name in report.arms[0].metrics
         ],
-        "ranks": list(zip_longest(*(results.hits.get(row.name, []) for row in report.arms))),
+        "ranks": list(zip_longest(*(results.hits.get(row.name, []) for _, row in columns))),
         "results": results,
     }
 

@@ -9,6 +9,7 @@ from evaluations.core.columns import whole_shares
 from evaluations.core.conventions import describe_load, describe_run, describe_scoring
 from evaluations.core.findings import describe_range
 from evaluations.core.firmness import describe_firmness
+from evaluations.core.layout import side_by_side
 from evaluations.core.report import ArmRow, Report
 from evaluations.core.verdict import describe_decision
 from evaluations.core.what_if import SCORING_KEYS
@@ -50,9 +51,12 @@ def classes_context(visit: Visit) -> dict[str, Any]:
     report = visit.report
     others = [row for row in report.arms if row.vs_baseline]
     focus = next((row for row in others if row.name == visit.parameters.get("arm")), report.challenger)
-    by_class = list(zip(*(row.classes for row in report.arms), strict=True))
+    columns = side_by_side(report, focus.name)
+    arms = [row for _, row in columns]
+    by_class = list(zip(*(row.classes for row in arms), strict=True))
     shares = whole_shares([figures[0].share for figures in by_class])
     return {
+        "arm_columns": columns,
         "others": others,
         "focus": focus,
         "findings": [
@@ -61,7 +65,7 @@ def classes_context(visit: Visit) -> dict[str, Any]:
         ],
         "range": describe_range(report, focus),
         "classes": [
-            (figures[0], share, list(zip(report.arms, figures, strict=True)))
+            (figures[0], share, list(zip(arms, figures, strict=True)))
             for figures, share in zip(by_class, shares, strict=True)
         ],
     }

@@ -39,6 +39,7 @@ def routing_context(visit: Visit) -> dict[str, Any]:
     return joint_table(report, [row for row in report.arms if row.name in {*in_play, report.baseline}], estimates) | {
         "problem": problem,
         "words": describe_suggestion(router, suggestion) if can_suggest(router) else None,
+        "long_names": any(len(row.name) > 12 for row in router.arms),
         "fewest": FEWEST_QUERIES,
         "suggested": ".".join(map(str, router.numbers(suggestion.choice))) if suggestion and is_new else None,
         "held_out": suggestion.row if suggestion else None,
