@@ -18,6 +18,7 @@ lint: .venv/.dev
 benchmark: .venv/.dev
 	$(BIN)/python -m benchmarks.score
 	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.sender
 	$(BIN)/python -m benchmarks.memory
 

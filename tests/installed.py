@@ -18,6 +18,7 @@ def main(command):
             assert arm["requests"] >= 1000, arm
             assert arm["error_rate"] == 0, arm
             assert min(arm["metrics"]["ndcg@10"], arm["p95_ms"], arm["usd_per_1k"]) > 0, arm
+        assert report["arms"][3]["metrics"]["off_topic"] < report["arms"][1]["metrics"]["off_topic"]
 
         browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
         with product.serving() as link:
@@ -27,6 +28,7 @@ def main(command):
             assert any("plotly" in name for name in files)
             for name in files:
                 assert browser.open(urljoin(link, name)).read(), name
+            assert b"Plotly" in browser.open(urljoin(link, f"/runs/{report['run']}/files/report.html")).read()
     print(f"The installed demo ran and its page was served: {report['verdict']}")
 
 

@@ -8,11 +8,13 @@ import sys
 import time
 import uuid
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
 import redis
 
+ROOT = Path(__file__).parents[1]
 POSTGRES, REDIS = os.environ.get("JOINTDASH_TEST_DATABASE_URL"), os.environ.get("JOINTDASH_TEST_REDIS_URL")
 
 

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from evaluations.core.classes import route_of
 from evaluations.core.columns import PERCENTILES, is_class_loss
-from evaluations.core.decision import judged
 from evaluations.core.limits import Limit
 from evaluations.core.paired import Floats, PairedTest, changes_from, paired_test
 from evaluations.core.report import ArmRow
-from evaluations.core.routing import Choice, Router, provisioned
+from evaluations.core.routing import MOST_UNTIMED, Choice, Router, provisioned
 from evaluations.core.scoring import Scorecard
 
 FEWEST_QUERIES = 20
@@ -33,7 +32,7 @@ Bound = tuple[Floats, Floats, float, float]
 class Suggestion:
     choice: Choice
     row: ArmRow
-    """Its objective is the reference arm's plus the change on the held-out queries."""
+    """On all the queries, as the limits are tested. Its objective is flattered by the choosing."""
     held_out: PairedTest
     """Against the reference arm."""
     chosen_on: int
@@ -46,8 +45,8 @@ def can_suggest(router: Router) -> bool:
 
 
 def best_routing(router: Router) -> Suggestion | None:
-    """None if no routing is within the limits."""
-    card, report, reference = router.card, router.report, router.reference
+    """None if none is known to be within the limits."""
+    card, reference = router.card, router.reference
     choosing = _choosing_half(card)
     if (choice := _Program(router, choosing).solve()) is None:
         return None
@@ -58,9 +57,7 @@ def best_routing(router: Router) -> Suggestion | None:
     held_out = paired_test(changes, weights[scoring] / weights[scoring].sum())
 
     row = router.estimate(choice, "Suggested routing")
-    row.vs_baseline = None
-    (row.weighted_metrics or row.metrics)[report.objective] = (reference.value(report.objective) or 0) + held_out.delta
-    return Suggestion(choice, judged(report, row), held_out, int(choosing.sum()), int(scoring.sum()))
+    return Suggestion(choice, row, held_out, int(choosing.sum()), int(scoring.sum()))
 
 
 def _choosing_half(card: Scorecard) -> Mask:
@@ -72,7 +69,7 @@ def _choosing_half(card: Scorecard) -> Mask:
 
 
 class _Program:
-    """It sees the scores of the choosing half only."""
+    """It compares arms on the choosing half. Of the rest it knows only the reference arm's row, which favours that arm."""
 
     def __init__(self, router: Router, choosing: Mask) -> None:
         self._router, self._choosing = router, choosing
@@ -155,7 +152,9 @@ class _Program:
             if (timed := self._router.timed(place, row)) is None or name in row.doubts:
                 return None
             share, times = timed
-            return share * (float((times > bound).mean()) - (1 - PERCENTILES[name])) if share else 0
+            if not share:
+                return None if self._router.routes[place].share > MOST_UNTIMED else 0
+            return share * (float((times > bound).mean()) - (1 - PERCENTILES[name]))
 
         return self._table(excess)
 

@@ -11,7 +11,7 @@ from evaluations.core.cost import billed_pairs, priced
 from evaluations.core.decision import decide
 from evaluations.core.facts import RunFacts
 from evaluations.core.latency import ArmSamples
-from evaluations.core.load_notices import load_notices, mean_rate, why_provisional
+from evaluations.core.load_notices import load_notices, mean_rate, unconfirmed_rate, why_provisional
 from evaluations.core.notices import ids_do_not_match, notices
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import ArmRow, Capacity, Failure, Method, Report
@@ -110,7 +110,7 @@ def _method(facts: RunFacts) -> Method:
         method.busy_hour_rate = method.peak_to_mean and method.mean_rate * method.peak_to_mean
     if facts.samples:
         sent = max((joined(chunks, "query") for chunks in facts.samples.values()), key=len)
-        method.load = spec.load
+        method.load, method.unconfirmed_rate = spec.load, unconfirmed_rate(facts)
         method.repeated_share = 1 - len(np.unique(sent)) / len(sent)
         method.shared_cache_saving = shared_cache_saving(facts.samples, spec.load)
     return method

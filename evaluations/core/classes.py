@@ -32,11 +32,12 @@ def class_rows(facts: RunFacts, samples: ArmSamples | None, pairs_step: int = 1)
         return rows
     of_request = class_of_requests(facts, samples)
     billed = np.bincount(of_request[~samples.failed], np.nan_to_num(np.ceil(samples.pairs / pairs_step)), len(rows))
+    answered = np.bincount(of_request[~samples.failed], minlength=len(rows))
     of_tested, latency_ms = of_request[samples.tested], samples.latency_ms[samples.tested]
     for place, row in enumerate(rows):
         times = latency_ms[of_tested == place]
         row.requests = len(times)
         row.p95_ms = percentile(times, 0.95) if len(times) else None
         row.p95_interval_ms = percentile_interval(times, 0.95, samples.load.timeout_ms)
-        row.pairs_share = float(billed[place] / billed.sum()) if billed.any() else None
+        row.pairs_share = float(billed[place] / billed.sum()) if billed.any() and answered[place] else None
     return rows

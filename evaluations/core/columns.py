@@ -150,9 +150,11 @@ class OwnColumn(BaseModel):
     """Those behind its figures: the queries for which every arm that has the column has a value."""
     least: float = 0
     most: float = 1
+    largest_mean: float = 1
+    """It sets the decimals, which one outlying query must not take away."""
 
     def as_column(self) -> Column:
-        largest = max(abs(self.least), abs(self.most)) or 1
+        largest = max(self.largest_mean, min(max(abs(self.least), abs(self.most)), 1)) or 1
         decimals = min(max(3 - math.ceil(math.log10(largest)), 0), 8)
         return Column(self.name, self.label, _with_decimals(decimals), "", 1 if self.better == "higher" else -1, True)
 

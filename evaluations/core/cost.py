@@ -67,11 +67,16 @@ class Utilisation:
         return self.busy_hour or self.actual
 
 
-def utilisation(row: ArmRow, method: Method) -> Utilisation | None:
-    prices = row.prices
-    if not (prices and prices.pairs_per_second and replica_bill(prices) and row.pairs_per_query):
+def _full_rate(row: ArmRow) -> float | None:
+    if not (row.prices and row.prices.pairs_per_second and row.pairs_per_query):
         return None
-    full_rate = prices.replicas * prices.pairs_per_second / row.pairs_per_query
+    return row.prices.replicas * row.prices.pairs_per_second / row.pairs_per_query
+
+
+def utilisation(row: ArmRow, method: Method) -> Utilisation | None:
+    prices, full_rate = row.prices, _full_rate(row)
+    if not (prices and full_rate and replica_bill(prices)):
+        return None
     planned_thousands_an_hour = full_rate * prices.planned_utilisation * 3.6
     return Utilisation(
         full_rate=full_rate,
@@ -92,4 +97,6 @@ def break_even(row: ArmRow, hosted_usd_per_1k: float | None) -> float | None:
     if row.cost_parts.pairs is None:
         return None
     saving = hosted_usd_per_1k - row.cost_parts.pairs
-    return replica_bill(row.prices) / saving * 1000 if saving > 0 else math.inf
+    volume = replica_bill(row.prices) / saving * 1000 if saving > 0 else math.inf
+    # Replicas that are full before they have paid for themselves never do.
+    return volume if volume <= (_full_rate(row) or math.inf) * HOURS_A_MONTH * 3600 else math.inf

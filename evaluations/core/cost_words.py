@@ -26,8 +26,10 @@ def tested_volume(row: ArmRow, declared: Method) -> float | None:
 def describe_cost(report: Report) -> list[str]:
     """A headline about the winner, or the arm nearest to being one, and the sentences under it."""
     preferred = [report.arm(report.winner)] if report.winner else []
-    row = next((each for each in (*preferred, report.challenger, *report.arms) if each.usd_per_1k is not None), None)
-    return list(_about(report, row)) if row else ["No arm's cost is known."]
+    priced = [each for each in (*preferred, report.challenger, *report.arms) if each.usd_per_1k is not None]
+    if row := next((each for each in priced if not each.failed), None):
+        return list(_about(report, row))
+    return ["Every arm with a price failed." if priced else "No arm's cost is known."]
 
 
 def _about(report: Report, row: ArmRow) -> Iterator[str]:

@@ -28,7 +28,7 @@ def describe_firmness(report: Report) -> list[tuple[str, str]]:
 def _rivals(report: Report, winner: ArmRow) -> Iterator[str]:
     if not report.too_close:
         others = any(row.eligible and row is not winner for row in report.arms)
-        yield f"None. {winner.name} is " + (
+        yield f"No arm. {winner.name} is " + (
             "clearly ahead of every other eligible arm." if others else "the only eligible arm."
         )
         return

@@ -23,28 +23,45 @@ def mean_rate(monthly_queries: int) -> float:
 
 def why_provisional(facts: RunFacts, method: Method, rows: Sequence[ArmRow]) -> str | None:
     """Latency belongs to a load: say when the load that was sent does not stand for the real one."""
-    load, log = facts.spec.load, facts.log
     timed = [row for row in rows if row.tested_requests and not row.stopped]
     if not timed:
         return None
     if (fewest := min(row.tested_requests or 0 for row in timed)) < FEWEST_FOR_A_VERDICT:
         return f"a p95 of only {counted(fewest, 'request')} says little"
-    if log is None:
+    if facts.log is None:
         return "the judged queries were sent in place of a traffic log"
-    if not method.mean_rate or facts.spec.traffic.confirmed:
+    return too_light(method)
+
+
+def unconfirmed_rate(facts: RunFacts) -> float | None:
+    """The mean rate of the traffic that the load stands for, unless the user has accepted it whatever the volume."""
+    load, log = facts.spec.load, facts.log
+    if log is None or facts.spec.traffic.confirmed:
         return None
-    accept = "traffic.confirmed: true accepts it as it is"
     if load.mode == "replay" and log.times is not None:
-        span = max(float(log.times[-1] - log.times[0]) + log.resolution, 1.0)
-        if (share := len(log.times) / span * load.scale / method.mean_rate) < 0.5:
-            return (
-                f"the replay carries only {percent(share)} of the monthly volume, so the log looks like a sample "
-                f"(load.scale: {load.scale / share:.3g} would match it; {accept})"
-            )
-    elif load.mode == "rate" and load.rate < 0.5 * method.mean_rate:
-        real = number(method.mean_rate)
-        return f"the load was {number(load.rate)} a second and the monthly volume means {real} ({accept})"
-    return None
+        return len(log.times) / max(float(log.times[-1] - log.times[0]) + log.resolution, 1.0) * load.scale
+    return load.rate if load.mode == "rate" else None
+
+
+def too_light(method: Method) -> str | None:
+    load, accept = method.load, "traffic.confirmed: true accepts it as it is"
+    if not (load and method.unconfirmed_rate and method.mean_rate):
+        return None
+    if (share := method.unconfirmed_rate / method.mean_rate) >= 0.5:
+        return None
+    if load.mode == "replay":
+        return (
+            f"the replay carries only {percent(share)} of the monthly volume, so the log looks like a sample "
+            f"(load.scale: {load.scale / share:.3g} would match it; {accept})"
+        )
+    return (
+        f"the load was {number(load.rate)} a second and the monthly volume means {number(method.mean_rate)} ({accept})"
+    )
+
+
+def provisional_latency(method: Method) -> Iterator[Notice]:
+    if method.provisional:
+        yield Notice(code="provisional_latency", message=f"The latency figures are provisional: {method.provisional}.")
 
 
 def load_notices(facts: RunFacts, method: Method, rows: Sequence[ArmRow]) -> Iterator[Notice]:
@@ -137,8 +154,7 @@ def _queue(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
 
 def _realism(facts: RunFacts, method: Method, timed: Sequence[ArmRow]) -> Iterator[Notice]:
     load = facts.spec.load
-    if method.provisional:
-        yield Notice(code="provisional_latency", message=f"The latency figures are provisional: {method.provisional}.")
+    yield from provisional_latency(method)
     if (lowest := _lowest_rate(load, timed)) and _is_dealt(load, timed):
         yield Notice(
             code="split_load",

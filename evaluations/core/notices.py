@@ -44,12 +44,17 @@ def _failures(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
     yield Notice(code="failed_requests", message=f"{row.name} failed on {', and '.join(parts)}. {commonest}")
 
 
+def shallow_depth(depth: int, measure: str) -> Iterator[Notice]:
+    objective = parse_measure(measure)
+    if depth < (objective.cutoff or 0):
+        message = f"depth is {depth}, so {objective.label} sees fewer hits than it counts. Raise depth."
+        yield Notice(code="shallow_depth", message=message)
+
+
 def _settings(facts: RunFacts) -> Iterator[Notice]:
     spec = facts.spec
-    objective = parse_measure(spec.objective) if spec.objective in spec.measures else None
-    if objective and spec.live_arms and spec.depth < (objective.cutoff or 0):
-        message = f"depth is {spec.depth}, so {objective.label} sees fewer hits than it counts. Raise depth."
-        yield Notice(code="shallow_depth", message=message)
+    if spec.live_arms and spec.objective in spec.measures:
+        yield from shallow_depth(spec.depth, spec.objective)
     top_grade = max((max(grades.values()) for grades in facts.grades.values() if grades), default=0)
     if top_grade < spec.relevant_from:
         yield Notice(

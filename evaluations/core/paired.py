@@ -48,20 +48,30 @@ def changes_from(scores: Floats, baseline: Floats) -> Floats:
 def paired_test(changes: Floats, weights: Floats | None = None) -> PairedTest:
     """The paired t interval and p-value. The bootstrap is too eager at the size of a query class.
 
-    Weights are above 0 and add to 1. With them the error is the HC2 sandwich, on Kish's effective sample size less
-    one degrees of freedom; for equal weights that is the plain test exactly.
+    Weights are above 0 and add to 1. For equal weights the result is the plain test's exactly.
     """
-    if weights is None:
-        weights = np.full(len(changes), 1 / len(changes))
     # Equal changes must have no spread at all, whatever rounding does to their mean.
-    delta = float(weights @ changes if np.ptp(changes) else changes[0])
+    delta = float(np.average(changes, weights=weights) if np.ptp(changes) else changes[0])
     if len(changes) < 2:
         return PairedTest(delta, None, None)
-    error = float(np.sqrt(((weights * (changes - delta)) ** 2 / (1 - weights)).sum()))
-    freedom = max(1 / float(weights @ weights) - 1, 1)
+    squares, count = (changes - delta) ** 2, len(changes)
+    variance, freedom = (squares.mean() / (count - 1), count - 1) if weights is None else _sandwich(squares, weights)
+    error = math.sqrt(variance)
     margin = float(stdtrit(freedom, 0.975)) * error
     p_value = float(2 * stdtr(freedom, -abs(delta) / error)) if error else float(delta == 0)
     return PairedTest(delta, (delta - margin, delta + margin), p_value)
+
+
+def _sandwich(squares: Floats, weights: Floats) -> tuple[float, float]:
+    """The variance of a weighted mean, and its degrees of freedom, by Bell and McCaffrey's small-sample correction.
+
+    Where three queries carry most of the weight there are about two degrees of freedom, however many others there are.
+    """
+    total = float(weights @ weights)
+    shift = total / 2 - weights
+    scale = weights**2 / np.maximum(1 + 2 * shift, SAME)
+    spread = 2 * scale.sum() * (scale @ shift**2) + 2 * (scale @ shift) ** 2 + scale**2 @ (1 + 4 * shift)
+    return float(scale @ squares), max(total**2 / float(spread), 1)
 
 
 def compare(scores: Floats, baseline: Floats, weights: Floats | None = None, sign: int = 1) -> Comparison:

@@ -274,6 +274,8 @@ class Method(BaseModel):
     busy_hour_rate: float | None = None
     """Both are what `monthly_queries` implies, in requests a second."""
     peak_to_mean: float | None = None
+    unconfirmed_rate: float | None = None
+    """The mean rate that the load stands for. A volume of over twice that makes the latency provisional."""
     hosted_usd_per_1k: float | None = None
     shared_cache_saving: float | None = None
     provisional: str | None = None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from evaluations.core.columns import PERCENTILES, dollars, number, percent
 from evaluations.core.cost import priced
 from evaluations.core.errors import InputError
-from evaluations.core.load_notices import light_load, mean_rate
+from evaluations.core.load_notices import light_load, mean_rate, provisional_latency, too_light
 from evaluations.core.notices import cost_unknown
 from evaluations.core.report import ArmRow, Method, Notice, Report
 from evaluations.core.spec import CostSpec
@@ -42,7 +42,12 @@ def repriced(report: Report, asked: Mapping[str, str]) -> Report:
         method.monthly_queries, method.mean_rate = int(volume), mean_rate(int(volume))
         method.busy_hour_rate = method.peak_to_mean and method.mean_rate * method.peak_to_mean
     rows = [_at_volume(_at_prices(row, changes, method), report.method, method) for row in report.arms]
-    kept = [each for each in report.warnings if each.code not in ("cost_unknown", "light_load")]
+    if volume and method.provisional == too_light(report.method):
+        method.provisional = (
+            too_light(method) if any(row.requests and row.latency_from == "load" for row in rows) else None
+        )
+    kept = [each for each in report.warnings if each.code not in ("cost_unknown", "light_load", "provisional_latency")]
+    anew = [*cost_unknown(rows), *provisional_latency(method), *light_load(method, rows)]
     words = [_in_words(key, value) for key, value in changes.items()]
     if len(words) > MOST_WORDED:
         words[MOST_WORDED - 1 :] = [f"{len(words) - MOST_WORDED + 1} more prices differ"]
@@ -50,7 +55,7 @@ def repriced(report: Report, asked: Mapping[str, str]) -> Report:
         update={
             "method": method,
             "arms": rows,
-            "warnings": [*_above_the_load(method, rows), *kept, *cost_unknown(rows), *light_load(method, rows)],
+            "warnings": [*_above_the_load(method, rows), *kept, *anew],
             "what_if": report.what_if | {key: typed(value) for key, value in changes.items()},
             "what_if_notes": report.what_if_notes + words,
         }
@@ -82,7 +87,7 @@ def _amount(report: Report, key: str, text: str) -> float:
     except ValueError:
         value = -1
     # 2.168 could be two million and some, written with a point between the thousands.
-    if not low <= value <= high or (name == "monthly_queries" and (not value.is_integer() or "." in bare[-4:])):
+    if not low <= value <= high or (name == "monthly_queries" and (not value.is_integer() or bare[-4:-3] == ".")):
         example = {"monthly_queries": "2000000", "pairs_per_second": "1500", "planned_utilisation": "0.6 or 60%"}
         title = TITLES[name] + (f" of {arm}" if arm else "")
         raise InputError(f"{title}: '{text}' is not a usable number. Write it like {example.get(name, '1.5')}.")

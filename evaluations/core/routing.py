@@ -137,9 +137,9 @@ class Router:
         )
 
     def share_of_pairs(self, route: Route, row: ArmRow) -> float:
-        own = [row.classes[place] for place in route.classes]
         # A class with no timed request has no pairs, which must not make it look free.
-        return sum(each.share if each.pairs_share is None or not each.requests else each.pairs_share for each in own)
+        shares = [each.share if each.pairs_share is None else each.pairs_share for each in row.classes]
+        return sum(shares[place] for place in route.classes) / sum(shares)
 
     def pairs(self, route: Route, row: ArmRow) -> float | None:
         return None if row.pairs_per_query is None else row.pairs_per_query * self.share_of_pairs(route, row)

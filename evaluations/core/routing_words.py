@@ -23,9 +23,12 @@ def describe_routing(router: Router, choice: Choice) -> str:
 
 def describe_suggestion(router: Router, suggestion: Suggestion | None) -> list[str]:
     """A headline, and the sentences under it."""
-    if suggestion is None:
-        return ["No routing is within the limits.", "Loosen a limit on the Decision tab, or try a routing below."]
     reference, shown = router.reference, router.card.column
+    if suggestion is None and reference.eligible:
+        unknown = f"{reference.name} alone is within the limits, but no mix of arms is known to be."
+        return ["No routing can be suggested.", unknown, "You can still try one here."]
+    if suggestion is None:
+        return ["No routing was found within the limits.", "Loosen a limit on the Decision tab, or try a routing here."]
     halves = f"chosen on {queries(suggestion.chosen_on)} and scored on the other {suggestion.scored_on:,}"
     if all(row is reference for row in suggestion.choice):
         return [
@@ -36,7 +39,7 @@ def describe_suggestion(router: Router, suggestion: Suggestion | None) -> list[s
     test, alone = suggestion.held_out, f"{reference.name} alone"
     proven = test.p_value is not None and test.p_value < SIGNIFICANCE
     if not suggestion.row.eligible:
-        headline = f"The best routing found is {listed(map(mid_sentence, suggestion.row.reasons))} on all the queries."
+        headline = f"The best routing found is out: {listed(map(mid_sentence, suggestion.row.reasons))}."
     elif proven and shown.sign * test.delta > 0:
         headline = f"A routing should beat {alone}."
     elif not reference.eligible:

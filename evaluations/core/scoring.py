@@ -152,7 +152,9 @@ def with_scores(report: Report, scores: QueryScores) -> Report:
 
 
 def _measured(own: OwnColumn, card: Scorecard) -> OwnColumn:
-    return own.model_copy(update={"queries": len(card.indices), "least": card.span[0], "most": card.span[1]})
+    largest = max((abs(float(scores.mean())) for scores in card.by_arm.values()), default=1)
+    least, most = card.span
+    return own.model_copy(update={"queries": len(card.indices), "least": least, "most": most, "largest_mean": largest})
 
 
 def _gaps(report: Report, card: Scorecard) -> Iterator[Notice]:

@@ -27,6 +27,8 @@ DEFAULT_ERROR_LIMIT = Limit(max=0.01)
 ADDRESS_KEYS = frozenset(
     {"objective", "weighting", "baseline", "monthly_queries", "hosted_usd_per_1k"}
     | {"arm", "measure", "order", "outcome", "class", "q", "page", "points", "route", "one", "other"}
+    # In a template, a dict's key of this name would hide its method.
+    | {"items"}
     | {"score_bar", "change_bar", "limit_on", "limit_at", "format"}
     | {"usd_per_1k_queries", "usd_per_1k_pairs", "usd_per_replica_hour", "pairs_per_second", "planned_utilisation"}
 )

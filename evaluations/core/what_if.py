@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
+from evaluations.core.columns import is_class_loss
 from evaluations.core.decision import decide, under_changed_limits
 from evaluations.core.errors import InputError
+from evaluations.core.notices import shallow_depth
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import Report
 from evaluations.core.repricing import is_cost_key, repriced
 from evaluations.core.scoring import with_scores
+from evaluations.core.wording import listed
 
 SCORING_KEYS = ("objective", "weighting", "baseline")
 
@@ -20,7 +23,7 @@ def reconsidered(report: Report, changes: Sequence[Sequence[str]], scores: Calla
     costs = {key: text for key, text in changes if is_cost_key(key)}
     limits = [(key, text) for key, text in changes if key.lower() not in scoring and key not in costs]
     changed = repriced(_rescored(report, scoring, scores), costs)
-    return under_changed_limits(changed, limits) if limits else decide(changed, report.declared_limits)
+    return under_changed_limits(changed, limits) if limits else decide(changed, changed.declared_limits)
 
 
 def _rescored(report: Report, asked: dict[str, str], scores: Callable[[], QueryScores]) -> Report:
@@ -36,7 +39,23 @@ def _rescored(report: Report, asked: dict[str, str], scores: Callable[[], QueryS
         "baseline": f"the baseline is {changed.baseline}",
     }
     changed.what_if, changed.what_if_notes = settings, [words[key] for key in settings]
+    if "objective" in settings:
+        _follow_the_objective(changed, was=report.objective)
     return with_scores(changed, scores())
+
+
+def _follow_the_objective(report: Report, was: str) -> None:
+    report.warnings = [each for each in report.warnings if each.code != "shallow_depth"]
+    is_own = report.column(report.objective).is_own
+    if not is_own and any(row.live for row in report.arms):
+        report.warnings += shallow_depth(report.method.depth, report.objective)
+    # A class's loss and the gate's drop were declared in the old objective's units, which only measures share.
+    limits = {name: limit for name, limit in report.declared_limits.items() if not is_class_loss(name)}
+    if is_own or report.column(was).is_own:
+        lifted = ["the declared limit on class loss"] * (limits != report.declared_limits)
+        if lifted := lifted + ["the gate"] * bool(report.gate_rule):
+            report.what_if_notes.append(f"{listed(lifted)}, being in other units, cannot apply")
+        report.declared_limits, report.limits, report.gate_rule = limits, limits, None
 
 
 def _objective(report: Report, text: str) -> str:

@@ -23,7 +23,7 @@ def _text(words: str) -> str:
     """One line that is neither markup, a link, nor a mention that would notify someone."""
     escaped = MARKUP.sub(r"\\\g<0>", " ".join(words.split()))
     # Hosts look for mentions, references and addresses after the escapes are undone. A word joiner stops them.
-    return re.sub(r"@(?!\d+\b)|#(?=\d)", "\\g<0>\u2060", escaped)
+    return re.sub(r"@(?!\d+(?![\w-]))|#(?=\d)", "\\g<0>\u2060", escaped)
 
 
 def _blocks(report: Report) -> Iterator[str]:

@@ -29,7 +29,7 @@ class DecisionForm(forms.Form):
             row.name: " (wins)" if row.name == report.winner else " (out)" * (not row.eligible) for row in report.arms
         }
         choices = [(number, name + notes[name]) for number, name in self._names.items()]
-        self.fields["arm"].choices = [*choices, (NO_ARM, "None of them")]  # type: ignore[attr-defined]
+        self.fields["arm"].choices = [*choices, (NO_ARM, "No arm")]  # type: ignore[attr-defined]
 
     def clean_arm(self) -> str | None:
         return self._names.get(self.cleaned_data["arm"])

@@ -42,7 +42,8 @@ def routing_context(visit: Visit) -> dict[str, Any]:
         "long_names": any(len(row.name) > 12 for row in router.arms),
         "fewest": FEWEST_QUERIES,
         "suggested": ".".join(map(str, router.numbers(suggestion.choice))) if suggestion and is_new else None,
-        "held_out": suggestion.row if suggestion else None,
+        "suggestion": suggestion,
+        "reference": router.reference,
         "is_chosen": choice is not None,
         "releases": describe_releases(router, choice or (suggestion.choice if suggestion and is_new else chosen)),
         "routes": [

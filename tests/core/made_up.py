@@ -6,9 +6,11 @@ from evaluations.core.build import build_report
 from evaluations.core.facts import RunFacts
 from evaluations.core.judged import Query
 from evaluations.core.quality import Scored
+from evaluations.core.query_scores import QueryScores
 from evaluations.core.samples import Chunk
 from evaluations.core.spec import ExperimentSpec
 from evaluations.core.traffic import Traffic
+from evaluations.core.what_if import reconsidered
 
 
 def chunk(elapsed_ms, arm="A", block=0, rate=100, **columns):
@@ -40,7 +42,7 @@ def arm(name, scores, ms=None, usd=None, failures=None, **settings):
     return {"name": name, **where, **settings}, np.array(scores, float), chunks, failures or {}
 
 
-def report_of(*arms, queries=None, log=..., status="finished", **settings):
+def facts_of(*arms, queries=None, log=..., status="finished", column_files=None, sweep=None, **settings):
     spec = ExperimentSpec(name="made up", judged_set={"labels": ""}, arms=[each[0] for each in arms], **settings)
     size = len(arms[0][1])
     queries = queries or [Query(str(number), f"query {number}") for number in range(size)]
@@ -52,7 +54,29 @@ def report_of(*arms, queries=None, log=..., status="finished", **settings):
         quality[given["name"]] = Scored(values, failures, size, False, np.empty(0), 0, 0, 0)
     samples = {given["name"]: chunks for given, _, chunks, _ in arms if chunks}
     grades = {query.key: {"doc": 1} for query in queries[:size]}
-    return build_report(RunFacts(spec, queries, grades, log, quality, samples, status=status))
+    return RunFacts(
+        spec, queries, grades, log, quality, samples, sweep or {}, status=status, column_files=column_files or {}
+    )
+
+
+def report_of(*arms, **settings):
+    return build_report(facts_of(*arms, **settings))
+
+
+def under(facts, changes):
+    return reconsidered(build_report(facts), list(changes.items()), lambda: QueryScores.of(facts))
+
+
+def in_classes(**classes):
+    """Settings for queries in classes, each given as its number of queries and its requests in the log."""
+    names = [name for name, (queries, _) in classes.items() for _ in range(queries)]
+    requests = np.repeat(np.arange(len(classes), dtype=np.int32), [logged for _, logged in classes.values()])
+    queries = [Query(str(number), f"query {number}", name) for number, name in enumerate(names)]
+    return {"queries": queries, "log": Traffic(list(classes), list(classes), requests)}
+
+
+def by_query(values):
+    return {str(number): value for number, value in enumerate(values) if value is not None}
 
 
 def codes(report):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from evaluations.core.columns import dollars
-from evaluations.core.cost import cost_parts
+from evaluations.core.cost import break_even, cost_parts, monthly_bill, replica_bill, utilisation
+from evaluations.core.cost_words import rounded_volume
 from evaluations.core.spec import CostSpec
 from tests.core.made_up import arm, chunk, codes, noisy, report_of
 
@@ -43,3 +44,36 @@ def test_answers_that_leave_out_their_pairs_are_reported():
 )
 def test_a_small_price_is_not_written_as_free(value, text):
     assert dollars(value) == text
+
+
+def worked(replicas, **settings):
+    prices = {"usd_per_1k_queries": 0.08, "usd_per_replica_hour": 1.01, "replicas": replicas, "pairs_per_second": 1500}
+    samples = chunk([10] * 200, pairs=np.full(200, 50, np.float32))
+    report = report_of(arm("B", noisy(0.7), [samples], cost=prices | settings), traffic={"monthly_queries": 2_168_000})
+    return report.arms[0], report.method
+
+
+def test_the_planning_figure_the_actual_one_and_the_idle_share_between_them():
+    row, method = worked(1)
+    used = utilisation(row, method)
+    assert (used.full_rate, used.full_rate * used.planned) == (30, 18)
+    assert used.planned_usd_per_1k == pytest.approx(0.0156, abs=5e-5)
+    assert (round(replica_bill(row.prices)), round(row.cost_parts.replicas, 2)) == (737, 0.34)
+    assert used.actual == pytest.approx(0.0275, abs=5e-5)
+    assert used.idle_share == pytest.approx(1 - used.planned_usd_per_1k / row.cost_parts.replicas)
+    assert monthly_bill(row, method) == pytest.approx(737.3 + 0.08 * 2168)
+
+
+@pytest.mark.parametrize(("replicas", "volume"), [(1, "369,000"), (3, "1,106,000")])
+def test_the_break_even_against_a_hosted_api(replicas, volume):
+    assert rounded_volume(break_even(worked(replicas)[0], 2.00)) == volume
+
+
+def test_replicas_never_break_even_if_their_own_pairs_cost_as_much_as_the_api():
+    assert break_even(worked(1, usd_per_1k_pairs=0.04)[0], 2.00) == np.inf
+    assert break_even(worked(1)[0], None) is None
+
+
+def test_replicas_never_break_even_at_a_volume_that_they_cannot_serve():
+    row, _ = worked(1, pairs_per_second=150)
+    assert (break_even(row, 0.05), round(break_even(row, 0.10))) == (np.inf, 7_373_000)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -11,23 +13,66 @@ from tests.in_process import finished_run
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
-READERS, RUNNERS = {"viewer", "manager", "engineer", "admin"}, {"engineer", "admin"}
+RUNNERS = {"engineer", "admin"}
+DECIDERS = RUNNERS | {"manager"}
+READERS = DECIDERS | {"viewer"}
 OUTSIDE_PROJECTS = {"home", "sign-in", "sign-in-link", "sign-out", "password"}
-POSTS = {"start-run", "cancel-run"}
+NOT_FOR_EVERY_READER = {
+    "start-run": ("post", RUNNERS, 302),
+    "cancel-run": ("post", RUNNERS, 302),
+    "upload-rankings": ("get", DECIDERS, 200),
+    "run-columns": ("get", DECIDERS, 200),
+    "remove-column": ("post", DECIDERS, 302),
+    "record-decision": ("post", DECIDERS, 200),
+    "make-link": ("post", DECIDERS, 302),
+    "revoke-link": ("post", DECIDERS, 302),
+}
+SHARED = [route for route in urlpatterns if "token" in route.pattern.converters]
+
+
+def address(route, run, token=""):
+    values = {"slug": "default", "experiment_id": run.experiment_id, "run_id": run.pk, "number": 1, "link_id": 1}
+    values |= {"token": token, "name": "arms.csv" if "file" in route.name else "own"}
+    return reverse(route.name, kwargs={name: values[name] for name in route.pattern.converters})
 
 
 def test_every_route_in_a_project_checks_the_role(engine, experiment_file, sign_in):
     run = finished_run(experiment_file(engine.arm("A")))
-    values = {"slug": "default", "experiment_id": run.experiment_id, "run_id": run.pk, "number": 1}
-    for route in (route for route in urlpatterns if route.name not in OUTSIDE_PROJECTS):
-        url = reverse(route.name, kwargs={name: values[name] for name in route.pattern.converters})
-        method, allowed, success = ("post", RUNNERS, 302) if route.name in POSTS else ("get", READERS, 200)
+    for route in (route for route in urlpatterns if route.name not in OUTSIDE_PROJECTS and route not in SHARED):
+        url = address(route, run)
+        method, allowed, success = NOT_FOR_EVERY_READER.get(route.name, ("get", READERS, 200))
 
         stranger = getattr(Client(), method)(url)
         assert stranger.status_code == 403 if url.startswith("/api/") else stranger.url.startswith("/sign-in/")
         assert getattr(sign_in(Role.ADMIN, "other"), method)(url).status_code == 404, url
         for role in Role:
             assert getattr(sign_in(role), method)(url).status_code == (success if role in allowed else 403), (url, role)
+
+
+def test_a_share_link_reads_one_run_until_it_is_revoked(engine, experiment_file, sign_in):
+    run = finished_run(experiment_file(engine.arm("A"), engine.arm("B")))
+    manager, stranger = sign_in(Role.MANAGER), Client()
+    manager.post(f"/runs/{run.pk}/links/")
+    link = run.share_links.get()
+    assert len(SHARED) == 12
+    for route in SHARED:
+        page = stranger.get(address(route, run, link.token))
+        assert (page.status_code, "no-store" in page["Cache-Control"]) == (200, True), route.name
+        assert not re.search(r'"/(runs|experiments|projects|api)/|method="post"', page.text), route.name
+        assert stranger.post(address(route, run, link.token)).status_code == 405
+        assert stranger.get(address(route, run, link.token[:-1])).status_code == 404
+
+    manager.post(f"/runs/{run.pk}/links/{link.pk}/revoke/")
+    assert {stranger.get(address(route, run, link.token)).status_code for route in SHARED} == {404}
+
+
+def test_a_link_is_revoked_only_through_its_own_run(engine, experiment_file, sign_in):
+    theirs, ours = (finished_run(experiment_file(engine.arm("A"), jobs=["quality"]), name) for name in ("b", "default"))
+    sign_in(project="b").post(f"/runs/{theirs.pk}/links/")
+    link = theirs.share_links.get()
+    sign_in().post(f"/runs/{ours.pk}/links/{link.pk}/revoke/")
+    assert Client().get(link.get_absolute_url()).status_code == 200
+    assert link.token not in sign_in(Role.VIEWER, "b").get(f"/runs/{theirs.pk}/share/").text
 
 
 def test_a_run_starts_only_on_a_post_from_our_own_form(engine, experiment_file, sign_in):

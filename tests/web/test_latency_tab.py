@@ -1,10 +1,7 @@
 import pytest
-from django.http import QueryDict
-from django.template.loader import render_to_string
 
 from evaluations.services.profiles import profile_for
 from evaluations.services.reports import report_of
-from evaluations.views.latency import latency_context
 from tests.engine import answering
 from tests.in_process import finished_run
 
@@ -22,9 +19,7 @@ def test_two_arms_are_chosen_in_the_url_under_the_readers_limits(engine, experim
     assert "SLO 250 ms" in page.text
     assert HOSTILE not in page.text
 
-    report = report_of(run)
-    context = latency_context(run, report, QueryDict()) | {"report": report, "one_page": True}
-    exported = render_to_string("run/_latency.html", context)
+    exported = sign_in().get(f"/runs/{run.pk}/print/").text
     assert "How long requests took" in exported
     assert "<form" not in exported
 
@@ -39,7 +34,10 @@ def test_a_replay_gives_each_hour_of_the_log_its_own_requests(engine, experiment
     run = finished_run(path)
 
     share = 2 if interleave == "split" else 1
-    hours = [(each.hour, each.requests * share, each.p95_ms is None) for each in profile_for(run).arm("B").hours]
+    hours = [
+        (each.hour, each.requests * share, each.p95_ms is None)
+        for each in profile_for(run, report_of(run)).arm("B").hours
+    ]
     assert hours == [(8, 20, True), (9, 240, False)]
     page = sign_in().get(f"/runs/{run.pk}/latency/")
     assert "too few" in page.text

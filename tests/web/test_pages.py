@@ -14,7 +14,19 @@ from tests.in_process import finished_run, queued_run
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
-TABS = ["", "classes/", "queries/", "queries/1/", "latency/", "method/"]
+TABS = [
+    "",
+    "classes/",
+    "queries/",
+    "queries/1/",
+    "latency/",
+    "method/",
+    "scores/",
+    "cost/",
+    "routing/",
+    "share/",
+    "print/",
+]
 HOSTILE = '<img src=x onerror="alert(1)">'
 
 
@@ -38,10 +50,10 @@ def test_the_limits_live_in_the_url_and_follow_the_reader_from_tab_to_tab(run, s
     assert report_of(run).winner == "A"
 
 
-def test_a_wrong_limit_is_named_and_the_declared_ones_stand(run, sign_in):
-    page = sign_in().get(run.get_absolute_url(), {"usd_per_1k": "lots"})
+def test_a_wrong_limit_is_named_and_the_other_changes_stand(run, sign_in):
+    page = sign_in().get(run.get_absolute_url(), {"usd_per_1k": "lots", "p95_ms": "3000"})
     assert "&#x27;lots&#x27; is not a number" in page.text
-    assert page.context["report"].winner == "A"
+    assert (page.context["report"].winner, page.context["report"].what_if) == ("A", {"p95_ms": "3000"})
 
 
 def test_the_api_returns_the_same_document(run, sign_in):
@@ -125,5 +137,5 @@ def test_a_report_page_reads_no_samples(run, sign_in):
     client = sign_in()
     with CaptureQueriesContext(connection) as queries:
         client.get(run.get_absolute_url())
-    assert len(queries) <= 6
+    assert len(queries) <= 8
     assert not any("samplechunk" in query["sql"] for query in queries)

@@ -1,0 +1,57 @@
+"""A home that an earlier release wrote, with a report of format version 1, still opens whole."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.product import ROOT
+
+pytestmark = pytest.mark.processes
+
+EVERY_PAGE = """
+from django.test import Client
+from evaluations.services.members import set_role
+client = Client(headers={"host": "localhost"})
+client.force_login(set_role("default", "someone", "viewer"))
+pages = "", "scores/", "classes/", "queries/1/", "latency/", "cost/", "routing/?route=1.2", "print/"
+print({client.get("/runs/1/" + page).status_code for page in pages})
+"""
+
+
+@pytest.fixture
+def database(product):
+    path = product.folder / "home" / "jointdash.sqlite3"
+    path.parent.mkdir()
+    path.write_bytes(gzip.decompress((ROOT / "tests" / "released" / "format-1.sqlite3.gz").read_bytes()))
+    product.env["DATABASE_URL"] = ""
+    return path
+
+
+def stored_document(database):
+    with closing(sqlite3.connect(database)) as connection:
+        return json.loads(connection.execute("SELECT document FROM evaluations_storedreport").fetchone()[0])
+
+
+def assert_holds(new, old, place="report"):
+    if isinstance(old, dict | list):
+        for key in old if isinstance(old, dict) else range(max(len(old), len(new))):
+            assert_holds(new[key], old[key], f"{place}.{key}")
+    else:
+        assert new == pytest.approx(old, abs=1e-12), place
+
+
+def test_every_stored_value_is_still_reported(product, database):
+    stored = stored_document(database)
+    assert_holds(product.json("report", 1), {key: value for key, value in stored.items() if key != "version"})
+    assert (stored["version"], stored_document(database)) == (1, stored)
+
+
+def test_it_takes_what_ifs_and_opens_on_every_page(product, database):
+    changes = "--set", "usd_per_1k_pairs:B=0.01", "--set", "baseline=C", "--save", "run.md"
+    report = product.json("report", 1, *changes)
+    assert report["arms"][1]["usd_per_1k"] == pytest.approx(100 * 0.01 + 737.3 / 2168)
+    assert "What if: the baseline is C" in (product.folder / "run.md").read_text()
+    assert product.python(EVERY_PAGE) == "{200}"
