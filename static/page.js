@@ -1,5 +1,6 @@
-// What every page does when a background request goes wrong. A stale figure must not pass for a current one.
+// What every page does.
 
+// When a background request goes wrong, a stale figure must not pass for a current one.
 const offline = document.getElementById("offline");
 
 document.addEventListener("htmx:beforeSwap", (event) => {
@@ -13,4 +14,25 @@ document.addEventListener("htmx:beforeSwap", (event) => {
 document.addEventListener("htmx:afterSwap", () => (offline.hidden = true));
 for (const name of ["htmx:sendError", "htmx:responseError"]) {
   document.addEventListener(name, () => (offline.hidden = false));
+}
+
+// A choice made with the pointer applies at once. With the keyboard each arrow is a change, so it waits for the button.
+let byPointer = false;
+document.addEventListener("pointerdown", () => (byPointer = true));
+document.addEventListener("keydown", () => (byPointer = false));
+document.addEventListener("change", ({ target }) => {
+  if (byPointer && target.matches(".filters select, .filters [type=checkbox], select.applies")) target.form.requestSubmit();
+});
+
+document.addEventListener("submit", (event) => {
+  if (event.target.dataset.confirm && !confirm(event.target.dataset.confirm)) event.preventDefault();
+});
+
+// A histogram is one stop for the Tab key, and the arrows move along its bars.
+for (const group of document.querySelectorAll(".bars")) {
+  const bars = [...group.querySelectorAll("[href]")];
+  bars.slice(1).forEach((bar) => (bar.tabIndex = -1));
+  group.addEventListener("keydown", ({ key, target }) => {
+    bars[bars.indexOf(target) + { ArrowLeft: -1, ArrowRight: 1 }[key]]?.focus();
+  });
 }

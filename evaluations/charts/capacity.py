@@ -13,7 +13,7 @@ def capacity_chart(report: Report) -> style.Figure | None:
         {
             "type": "scatter",
             "mode": "lines+markers",
-            "name": style.label(row.name),
+            "name": style.arm_label(report, row.name),
             "x": [step.offered_rate for step in steps],
             "y": [step.p95_ms for step in steps],
             "hovertext": [

@@ -23,7 +23,7 @@ def cost_volume_chart(report: Report, declared: Method) -> style.Figure | None:
     alike: dict[tuple[float | None, ...], list[tuple[int, ArmRow]]] = {}
     for place, row in rows:
         alike.setdefault((_cost_at(row, 1), _cost_at(row, 1e12), tested_volume(row, declared)), []).append((place, row))
-    names = {same[0][0]: _name([row.name for _, row in same]) for same in alike.values()}
+    names = {same[0][0]: _name(report, [row.name for _, row in same]) for same in alike.values()}
     rows = [same[0] for same in alike.values()]
     provisioned = [(place, row) for place, row in rows if row.prices and replica_bill(row.prices)]
     if not provisioned:
@@ -63,11 +63,10 @@ def cost_volume_chart(report: Report, declared: Method) -> style.Figure | None:
     return {"data": traces, "layout": style.layout(xaxis, yaxis, legend=True, **marks)}
 
 
-def _name(arms: list[str]) -> str:
-    together = listed(arms)
-    if len(arms) == 1 or len(together) <= style.LONGEST_LABEL:
-        return style.label(together)
-    return f"{style.label(arms[0])} and {len(arms) - 1} more"
+def _name(report: Report, arms: list[str]) -> str:
+    if len(together := listed(arms)) <= style.LONGEST_LABEL:
+        return style.plain(together)
+    return style.arm_label(report, arms[0]) + f" and {len(arms) - 1} more" * (len(arms) > 1)
 
 
 def _cost_at(row: ArmRow, volume: float) -> float | None:

@@ -34,7 +34,7 @@ def distribution_chart(report: Report, profile: Profile) -> style.Figure | None:
         traces.append(_marks(report, row, width, -line, style.colour(place)))
         names.append(
             {
-                "text": f"<b>{style.label(row.name)}</b>  {_p95_in_words(report, row)}",
+                "text": f"<b>{style.arm_label(report, row.name)}</b>  {_p95_in_words(report, row)}",
                 "font": {"color": "var(--text)", "size": 12},
                 "xref": "paper",
                 "x": 0,
@@ -90,7 +90,7 @@ def _marks(report: Report, row: ArmRow, width: float, base: int, colour: str) ->
     return {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": style.label(row.name),
+        "name": style.arm_label(report, row.name),
         "x": [min(time, width) for time in times.values()],
         "y": [base] * len(times),
         "hovertext": "<br>".join(hover),

@@ -59,7 +59,7 @@ def _figure(
     # Once the colours repeat, no line can be followed unless most of them step back.
     crowded = bool(in_front) and len(lines) > style.COLOURS
     traces = [
-        _trace(row.name, place, points, top, dash) | {"opacity": 0.25 if crowded and row.name not in in_front else 1}
+        _trace(report, place, points, top, dash) | {"opacity": 0.25 if crowded and row.name not in in_front else 1}
         for place, row in sorted(enumerate(report.arms), key=lambda each: each[1].name in in_front)
         if (points := lines.get(row.name))
     ]
@@ -72,12 +72,13 @@ def _figure(
     return {"data": traces, "layout": style.layout(xaxis, yaxis, legend=True, meta={"key": key}, **marks)}
 
 
-def _trace(name: str, place: int, points: Sequence[Point], top: float, dash: str) -> dict[str, Any]:
+def _trace(report: Report, place: int, points: Sequence[Point], top: float, dash: str) -> dict[str, Any]:
     """A point above the chart is an arrow at its edge, so that the worst arm does not vanish."""
+    name = report.arms[place].name
     return {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": style.label(name),
+        "name": style.arm_label(report, name),
         "legendrank": place + 1,
         "x": [each.x for each in points],
         "y": [each.p95_ms and min(each.p95_ms, top) for each in points],

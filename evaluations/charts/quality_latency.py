@@ -47,7 +47,7 @@ def quality_latency(report: Report) -> style.Figure | None:
     taken = [(p95 / width, shown.sign * score / height) for _, _, p95, score in points]
     traces = []
     for place, row, p95, score in points:
-        name = style.label(row.name) if labelled else ""
+        name = style.arm_label(report, row.name) if labelled else ""
         text = f"<b>{name} wins</b>" if row.name == report.winner else name
         side = _free_side(p95 / width, shown.sign * score / height, taken) if text else "top center"
         traces.append(_trace(report, place, p95, score) | {"text": [text], "textposition": side})
@@ -85,7 +85,7 @@ def _trace(report: Report, place: int, p95: float, score: float) -> dict[str, An
     trace = {
         "type": "scatter",
         "mode": "markers+text",
-        "name": style.label(row.name),
+        "name": style.arm_label(report, row.name),
         "x": [p95],
         "y": [score],
         "textfont": {"color": "var(--text)", "size": 14},

@@ -1,9 +1,11 @@
 """What the figures share. Colours are CSS variables, which the page resolves for its light or dark scheme."""
 
 from html import escape
+from os.path import commonprefix
 from typing import Any
 
 from evaluations.core.columns import column
+from evaluations.core.report import Report
 
 COLOURS = 8
 SYMBOLS = ("circle", "square", "diamond")
@@ -33,6 +35,16 @@ def plain(text: str) -> str:
 def label(name: str) -> str:
     """Names from a grid of settings differ at their ends, so the middle goes."""
     return plain(name if len(name) <= LONGEST_LABEL else f"{name[:9]}…{name[10 - LONGEST_LABEL :]}")
+
+
+def arm_label(report: Report, name: str) -> str:
+    """Where shortening would give two arms one label, it shows the part in which they differ."""
+    alike = [row.name for row in report.arms if label(row.name) == label(name)]
+    if len(alike) == 1:
+        return label(name)
+    start = max(len(commonprefix(alike)) - LONGEST_LABEL // 3, 0)  # noqa: RUF071
+    end = start + LONGEST_LABEL - 2
+    return plain("…" * (start > 0) + name[start:end] + "…" * (end < len(name)))
 
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:

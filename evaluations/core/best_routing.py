@@ -69,7 +69,7 @@ def _choosing_half(card: Scorecard) -> Mask:
 
 
 class _Program:
-    """It compares arms on the choosing half. Of the rest it knows only the reference arm's row, which favours that arm."""
+    """It compares arms on the choosing half. The reference arm was picked on all, which can only favour that arm."""
 
     def __init__(self, router: Router, choosing: Mask) -> None:
         self._router, self._choosing = router, choosing

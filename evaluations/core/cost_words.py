@@ -7,7 +7,7 @@ from evaluations.core.columns import dollars, percent, whole_dollars
 from evaluations.core.cost import HOURS_A_MONTH, break_even, monthly_bill, utilisation
 from evaluations.core.report import ArmRow, Method, Report
 from evaluations.core.repricing import vouched_rate
-from evaluations.core.wording import named
+from evaluations.core.wording import listed, mid_sentence, named
 
 
 def rounded_volume(queries: float) -> str:
@@ -23,20 +23,31 @@ def tested_volume(row: ArmRow, declared: Method) -> float | None:
     return max(rate, swept) / (declared.peak_to_mean or 1) * HOURS_A_MONTH * 3600
 
 
-def describe_cost(report: Report) -> list[str]:
-    """A headline about the winner, or the arm nearest to being one, and the sentences under it."""
-    preferred = [report.arm(report.winner)] if report.winner else []
+def describe_cost(report: Report, declared_winner: str | None) -> list[str]:
+    """A headline and the sentences under it. They stay on one arm while a reader tries prices."""
+    preferred = [report.arm(name) for name in (declared_winner, report.winner) if name]
     priced = [each for each in (*preferred, report.challenger, *report.arms) if each.usd_per_1k is not None]
     if row := next((each for each in priced if not each.failed), None):
         return list(_about(report, row))
     return ["Every arm with a price failed." if priced else "No arm's cost is known."]
 
 
+def _is_overloaded(row: ArmRow, method: Method) -> bool:
+    return (used := utilisation(row, method)) is not None and (used.peak or 0) > 1
+
+
 def _about(report: Report, row: ArmRow) -> Iterator[str]:
     method, baseline = report.method, report.arm(report.baseline)
+    over = [each.name for each in report.arms if _is_overloaded(each, method)]
+    if row.name in over:
+        yield f"The replicas of {named(over)} could not keep up with this volume."
+        yield "The costs below are for the replicas that were tested, so the real ones would be higher."
+        return
     bill, base_bill = monthly_bill(row, method), monthly_bill(baseline, method)
     a_month = "" if bill is None else f", or {whole_dollars(bill)} a month"
     yield f"{row.name} costs {dollars(row.usd_per_1k or 0)} per 1k queries{a_month}."
+    if row.reasons and report.status == "finished":
+        yield f"It is out: {listed(map(mid_sentence, row.reasons))}."
     if bill is not None and base_bill is not None and round(bill - base_bill):
         side = "more" if bill > base_bill else "less"
         yield f"That is {whole_dollars(abs(bill - base_bill))} a month {side} than the baseline, {baseline.name}."
@@ -52,5 +63,5 @@ def _about(report: Report, row: ArmRow) -> Iterator[str]:
             if even < math.inf
             else f"It is never cheaper than {hosted}."
         )
-    if over := [each.name for each in report.arms if (its := utilisation(each, method)) and (its.peak or 0) > 1]:
+    if over:
         yield f"The replicas of {named(over)} could not keep up with this volume, so the real cost would be higher."

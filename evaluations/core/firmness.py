@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from evaluations.core.columns import Column, dollars, is_class_loss
+from evaluations.core.columns import Column, dollars
 from evaluations.core.paired import SAME, more_queries
 from evaluations.core.report import ArmRow, Hold, Report
+from evaluations.core.verdict import either_side
 from evaluations.core.wording import listed, mid_sentence, named
 
 RANGES = {"p95_ms": ("SLO range", "an SLO", 0), "usd_per_1k": ("Budget range", "a budget", 2)}
@@ -49,8 +50,8 @@ def _rivals(report: Report, winner: ArmRow) -> Iterator[str]:
 def _close_calls(report: Report) -> Iterator[str]:
     for name in report.limits:
         if close := [row.name for row in report.arms if name in row.close_calls]:
-            when = "On other queries" if is_class_loss(name) else "In another run"
-            yield f"{when} {named(close, most=8)} could fall on either side of {report.column(name).its_limit}."
+            words = either_side(report, name, close)
+            yield f"{words[0].upper()}{words[1:]}."
 
 
 def _nearest_miss(report: Report, winner: ArmRow | None) -> Iterator[str]:

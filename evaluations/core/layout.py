@@ -6,7 +6,7 @@ from typing import Literal
 from evaluations.core.columns import SERVING_COLUMNS, Column, is_class_loss
 from evaluations.core.report import ArmRow, Report
 
-IN_SIGHT = 6
+ARMS_IN_SIGHT, COLUMNS_IN_SIGHT = 6, 9
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,9 @@ def table_columns(report: Report) -> list[Head]:
         for name in SERVING_COLUMNS
         if name in report.limits or any(row.value(name) is not None for row in report.arms)
     ]
-    return [_head(report, name) for name in dict.fromkeys([report.objective, *measures, *serving])]
+    heads = [_head(report, name) for name in dict.fromkeys([report.objective, *measures, *serving])]
+    # Where some columns must scroll out of sight, let them be those that decide nothing.
+    return sorted(heads, key=lambda head: len(heads) > COLUMNS_IN_SIGHT and head.role == "context")
 
 
 def _head(report: Report, name: str) -> Head:
@@ -43,9 +45,9 @@ def _head(report: Report, name: str) -> Head:
     return Head(shown, "objective" if name == report.objective else "limit" if limit else "context", bounds, moved)
 
 
-def side_by_side(report: Report, focus: str | None = None) -> list[tuple[int, ArmRow]]:
+def side_by_side(report: Report, focus: str | None = None, in_sight: int = ARMS_IN_SIGHT) -> list[tuple[int, ArmRow]]:
     """The arms as columns, each with its place. Where they cannot all be in sight, those that matter come first."""
-    first = (report.baseline, focus or report.challenger.name) if len(report.arms) > IN_SIGHT else ()
+    first = (report.baseline, focus or report.challenger.name) if len(report.arms) > in_sight else ()
     return sorted(enumerate(report.arms), key=lambda each: first.index(each[1].name) if each[1].name in first else 2)
 
 

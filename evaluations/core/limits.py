@@ -96,5 +96,7 @@ def _bound(shown: Column, text: str) -> float | None:
         value = math.nan
     if not math.isfinite(value) or (value < 0 and not shown.is_own):
         wanted = "a number" if shown.is_own else "a number of 0 or more"
-        raise InputError(f"The {shown.label} limit: '{text}' is not {wanted}. Write it like 500 or 1.5.")
+        example = "500" if shown.name in PERCENTILES else "1.5" if shown.name == "usd_per_1k" else "0.05"
+        how = f"Write it like {example}" + ", with no comma" * ("," in text)
+        raise InputError(f"The {shown.label} limit: '{text}' is not {wanted}. {how}.")
     return value

@@ -14,6 +14,7 @@ from evaluations.core.wording import counted, listed, queries
 FEWEST_FOR_A_VERDICT = 100
 ENOUGH_FOR_P95 = 1000
 ENOUGH_FOR_P99 = 5000
+HEAVY = 2
 SATURATED_BELOW = 0.95
 
 
@@ -161,15 +162,22 @@ def _realism(facts: RunFacts, method: Method, timed: Sequence[ArmRow]) -> Iterat
             message=f"The requests were dealt among the arms, so each saw only about {number(lowest)} a second. "
             "An arm with a back end of its own would queue more under the full load.",
         )
-    yield from light_load(method, timed)
+    yield from unlike_production(method, timed)
 
 
-def light_load(method: Method, rows: Sequence[ArmRow]) -> Iterator[Notice]:
+def unlike_production(method: Method, rows: Sequence[ArmRow]) -> Iterator[Notice]:
     timed = [row for row in rows if row.requests and not row.stopped and row.latency_from == "load"]
     if not method.load or not method.real_rate or _is_dealt(method.load, timed):
         return
     real, name = method.real_rate
-    if (lowest := _lowest_rate(method.load, timed)) and lowest < 0.9 * real:
+    lowest = _lowest_rate(method.load, timed)
+    if lowest and lowest > HEAVY * real and method.load.mode != "concurrency":
+        yield Notice(
+            code="heavy_load",
+            message=f"Latency was measured at {number(lowest)} requests a second, {number(lowest / real)} times your "
+            f"{name}. An arm that queued under that load may be quicker in production.",
+        )
+    if lowest and lowest < 0.9 * real:
         yield Notice(
             code="light_load",
             message=f"Latency was measured at {number(lowest)} requests a second, but your {name} is "

@@ -303,6 +303,8 @@ class Recorded(BaseModel):
     """Why the chosen arm was out, if it was."""
     objective: str
     limits: dict[str, Limit]
+    within: str = ""
+    """The limits in words, to follow "won"."""
     what_if: dict[str, str]
     what_if_words: str | None
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from evaluations.core.columns import PERCENTILES, dollars, number, percent
 from evaluations.core.cost import priced
 from evaluations.core.errors import InputError
-from evaluations.core.load_notices import light_load, mean_rate, provisional_latency, too_light
+from evaluations.core.load_notices import mean_rate, provisional_latency, too_light, unlike_production
 from evaluations.core.notices import cost_unknown
 from evaluations.core.report import ArmRow, Method, Notice, Report
 from evaluations.core.spec import CostSpec
@@ -22,6 +22,7 @@ PRICES = {
 """What may differ for an arm, as `KEY:ARM`. Not the replicas: their number changes the latency that was measured."""
 RANGES = {"pairs_per_second": (1e-3, 1e9), "planned_utilisation": (0.01, 1), "monthly_queries": (1, 1e13)}
 TITLES = PRICES | {"monthly_queries": "Queries a month", "hosted_usd_per_1k": "The hosted price"}
+FOLLOW_THE_VOLUME = {"cost_unknown", "light_load", "heavy_load", "provisional_latency"}
 SAME_RATE = 1.02
 MOST_WORDED = 4
 
@@ -46,8 +47,8 @@ def repriced(report: Report, asked: Mapping[str, str]) -> Report:
         method.provisional = (
             too_light(method) if any(row.requests and row.latency_from == "load" for row in rows) else None
         )
-    kept = [each for each in report.warnings if each.code not in ("cost_unknown", "light_load", "provisional_latency")]
-    anew = [*cost_unknown(rows), *provisional_latency(method), *light_load(method, rows)]
+    kept = [each for each in report.warnings if each.code not in FOLLOW_THE_VOLUME]
+    anew = [*cost_unknown(rows), *provisional_latency(method), *unlike_production(method, rows)]
     words = [_in_words(key, value) for key, value in changes.items()]
     if len(words) > MOST_WORDED:
         words[MOST_WORDED - 1 :] = [f"{len(words) - MOST_WORDED + 1} more prices differ"]

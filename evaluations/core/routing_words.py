@@ -3,6 +3,7 @@
 from evaluations.core.best_routing import Suggestion
 from evaluations.core.columns import dollars
 from evaluations.core.paired import SIGNIFICANCE
+from evaluations.core.report import ArmRow
 from evaluations.core.routing import Choice, Router
 from evaluations.core.wording import counted, listed, mid_sentence, queries
 
@@ -53,6 +54,16 @@ def describe_suggestion(router: Router, suggestion: Suggestion | None) -> list[s
         f"It was {halves}, so that luck cannot flatter it.",
         f"On those, its {shown.label} is {shown.show_change(test.delta)} against {alone}{likely}.",
     ]
+
+
+def describe_against(router: Router, row: ArmRow) -> str:
+    reference, parts = router.reference, []
+    for name in (router.report.objective, "p95_ms", "usd_per_1k"):
+        shown, own, alone = router.report.column(name), row.value(name), reference.value(name)
+        if own is not None and alone is not None:
+            same = shown.write(own) == shown.write(alone)
+            parts.append(f"{shown.label} {'the same' if same else shown.show_change(own - alone)}")
+    return f"Your routing against {reference.name} alone: {', '.join(parts)}."
 
 
 def describe_releases(router: Router, choice: Choice) -> list[str]:

@@ -5,6 +5,8 @@ from evaluations.core.paired import SIGNIFICANCE
 from evaluations.core.report import Comparison
 from evaluations.core.wording import queries
 
+CLEARED_BY_LUCK = "The interval leaves out zero, but with this many arms tried, one can do that by luck."
+
 
 def is_proven(versus: Comparison) -> bool:
     return versus.adjusted_p_value is not None and versus.adjusted_p_value < SIGNIFICANCE
@@ -26,7 +28,8 @@ def describe_comparison(shown: Column, arm: str, baseline: str, versus: Comparis
     sentences = [
         f"{arm} beats {baseline} on {queries(versus.wins)}, ties on {versus.ties:,} and loses on {versus.losses:,}.",
         f"The wins improve the mean by {shown.show(versus.gained)} and the losses give back "
-        f"{shown.show(versus.given_back)}, so {shown.label} changes by {shown.show_change(versus.delta)}.",
+        f"{shown.show(versus.given_back)}, so {shown.label} changes by {shown.show_change(versus.delta)}"
+        + (", where lower is better." if shown.sign < 0 else "."),
         f"The median query moves by {shown.show_change(versus.changes['p50'])}.",
     ]
     if outcome != "Too close to call":
@@ -37,4 +40,5 @@ def describe_comparison(shown: Column, arm: str, baseline: str, versus: Comparis
         settle = (
             "More judged queries are needed." if versus.p_value is None else "It is too small to be worth settling."
         )
-    return [*sentences, "The change could be chance.", settle]
+    cleared = versus.interval is not None and versus.interval[0] * versus.interval[1] > 0
+    return [*sentences, "The change could be chance.", *[CLEARED_BY_LUCK] * cleared, settle]

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable, Iterator
 
-from evaluations.core.columns import PERCENTILES, Column, column, dollars, is_class_loss, score
+from evaluations.core.columns import PERCENTILES, Column, column, dollars, is_class_loss, score, whole_dollars
+from evaluations.core.cost import monthly_bill
 from evaluations.core.latency import SENDER_BEHIND
 from evaluations.core.limits import Limit
 from evaluations.core.misses import gap
 from evaluations.core.paired import SAME
 from evaluations.core.report import ArmRow, Recorded, Report
-from evaluations.core.wording import can_name, listed, mid_sentence, named
+from evaluations.core.spread_words import CLEARED_BY_LUCK
+from evaluations.core.wording import can_name, listed, mid_sentence, named, queries
 
 UNFINISHED = {
     "queued": "The run is waiting to start.",
@@ -60,23 +62,45 @@ def describe_what_if(report: Report) -> str | None:
 def describe_decision(recorded: Recorded) -> list[str]:
     """What was chosen, then whatever a later reader should know about the choice."""
     words = [f"{recorded.by} chose {recorded.arm or 'to ship none of the arms'}"]
-    if recorded.winner and recorded.arm != recorded.winner:
-        words.append(f"The report's winner was {recorded.winner}.")
+    words.append(f"When this was decided, {recorded.winner or 'no arm'} won{recorded.within}.")
     if recorded.missed:
         words.append(f"{recorded.arm} was out: {listed(map(mid_sentence, recorded.missed))}.")
-    return [*words, *filter(None, [recorded.what_if_words])]
+    if recorded.what_if_words:
+        words.append(f"It was a what-if{recorded.what_if_words.removeprefix('What if')}")
+    return words
+
+
+def describe_plainly(report: Report) -> str | None:
+    """What choosing the winner means, in counts and dollars."""
+    winner = report.arm(report.winner) if report.winner else None
+    if not (winner and winner.objective and (versus := winner.vs_baseline)):
+        return None
+    name = f"{winner.name} ({winner.description})" if winner.description else winner.name
+    words = f"{name} does better than the baseline on {versus.wins:,} of {queries(winner.objective.queries)}"
+    words += f" and worse on {versus.losses:,}"
+    bill, before = (monthly_bill(row, report.method) for row in (winner, report.arm(report.baseline)))
+    if bill is not None and before is not None and round(bill - before):
+        words += f", for {whole_dollars(abs(bill - before))} a month {'more' if bill > before else 'less'}"
+    return f"{words}."
+
+
+def within_limits(report: Report) -> str:
+    stated = [describe_limit(name, each, report.column) for name, each in report.limits.items() if name != "error_rate"]
+    return f" within {listed(stated)}" if stated else ""
 
 
 def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
     shown, label = report.column(report.objective), objective_label(report)
     best, change = shown.show(winner.value(report.objective)), shown.show_change
-    stated = [describe_limit(name, each, report.column) for name, each in report.limits.items() if name != "error_rate"]
-    within = f" within {listed(stated)}" if stated else ""
+    within = within_limits(report)
     eligible = [row for row in report.arms if row.eligible]
     if len(report.arms) == 1:
         yield f"{winner.name}, the only arm, scores {best} on {label}{within}."
         return
-    if len(eligible) == 1:
+    lacking = [row.name for row in report.arms if row.value(report.objective) is None and not row.failed]
+    if len(eligible) == 1 and lacking:
+        why = f"the only arm{within} that has a figure for {label} ({best})"
+    elif len(eligible) == 1:
         why = f"the only arm{within or ' that is eligible'}, with {label} {best}"
     else:
         why = f"the {shown.best} {label} ({best}){within}"
@@ -98,6 +122,10 @@ def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
         yield f"That is {change(gain.delta)} against {'it' if baseline_holds else 'the baseline'}{likely}."
         if report.arm(report.baseline).quality_error_rate and not shown.is_own:
             yield "The baseline failed on some queries and scored 0 there, which flatters the change."
+        if baseline_holds and gain.interval and gain.interval[0] * gain.interval[1] > 0:
+            yield CLEARED_BY_LUCK
+    if lacking:
+        yield f"{named(lacking)} could not be compared, for lack of a figure for {label}."
     yield from _rivals(report, winner, named_already=report.baseline if baseline_holds else None)
 
 
@@ -163,9 +191,7 @@ def _caveats(report: Report) -> Iterator[str]:
     ]
     for name in report.limits:
         if close := [row.name for row in contenders if name in row.close_calls]:
-            when = "on other queries" if is_class_loss(name) else "in another run"
-            limit = report.column(name).its_limit
-            yield f"Close call: {when} {named(close)} could fall on either side of {limit}."
+            yield f"Close call: {either_side(report, name, close)}."
     # An arm that returns nothing has the fewest of anything bad.
     relevance = "ndcg@10" if report.column(report.objective).is_own else report.objective
     if report.winner and report.arm(report.winner).value(relevance) == 0:
@@ -176,3 +202,8 @@ def _caveats(report: Report) -> Iterator[str]:
         yield f"The latency verdict is provisional: {report.method.provisional}."
     if any(row.ids_do_not_match for row in report.arms):
         yield "Check the ids first: some results match almost no label."
+
+
+def either_side(report: Report, name: str, arms: list[str]) -> str:
+    when = "on other queries" if is_class_loss(name) else "in another run"
+    return f"{when} {named(arms)} could fall on either side of {report.column(name).its_limit}"

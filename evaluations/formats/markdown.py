@@ -1,7 +1,7 @@
 """The report as Markdown, for a pull request."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from evaluations.core.columns import UNKNOWN, whole_shares
 from evaluations.core.conventions import describe_run
@@ -9,7 +9,7 @@ from evaluations.core.firmness import describe_firmness
 from evaluations.core.gate import describe_gate
 from evaluations.core.layout import figure_in_cell, standing, table_columns
 from evaluations.core.report import ArmRow, ClassRow, Report
-from evaluations.core.verdict import describe_decision, describe_what_if
+from evaluations.core.verdict import describe_decision, describe_plainly, describe_what_if
 
 MOST_CLASSES = 12
 MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )", re.IGNORECASE)
@@ -30,7 +30,8 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"### {_text(report.experiment)}" + (f", run {report.run}" if report.run else "")
     if what_if := describe_what_if(report):
         yield f"> {_text(what_if)}"
-    yield f"**{_text(report.verdict)}** {_text(' '.join(report.verdict_notes))}".rstrip()
+    notes: Sequence[str | None] = [describe_plainly(report), *report.verdict_notes]
+    yield f"**{_text(report.verdict)}** {_text(' '.join(filter(None, notes)))}".rstrip()
     yield _arms(report)
     if report.decision:
         chose, *notes = describe_decision(report.decision)

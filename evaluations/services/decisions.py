@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from evaluations.core.errors import InputError
 from evaluations.core.report import Recorded, Report
-from evaluations.core.verdict import describe_what_if
+from evaluations.core.verdict import describe_what_if, within_limits
 from evaluations.models import Run
 
 
@@ -23,6 +23,7 @@ def record_decision(run: Run, report: Report, user: User, arm: str | None, reaso
         missed=report.arm(arm).reasons if arm else [],
         objective=report.objective,
         limits=report.limits,
+        within=within_limits(report),
         what_if=report.what_if,
         what_if_words=describe_what_if(report),
     )

@@ -34,7 +34,7 @@ def cost_context(visit: Visit) -> dict[str, Any]:
     rows = [_row(report, declared.method, row) for row in report.arms]
     has_costs = any(row.cost_parts for row in report.arms)
     return {
-        "words": describe_cost(report),
+        "words": describe_cost(report, declared.winner),
         "rows": rows,
         "has_costs": has_costs,
         "has_replicas": any(row.cost_parts and row.cost_parts.replicas != 0 for row in report.arms),

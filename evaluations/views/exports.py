@@ -1,6 +1,7 @@
 """The whole report on one page, to print or to save, and its other files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from evaluations.views.scores import scores_context
 from evaluations.views.tabs import report_view
 from evaluations.views.visit import Visit
 
-QUERIES_SHOWN = 15
+QUERIES_SHOWN, ARMS_ON_PAPER = 15, 5
 STYLES = ("base.css", "report.css", "tabs.css")
 SCRIPTS = ("plotly/plotly.min.js", "chart.js")
 
@@ -33,14 +34,14 @@ def _one_page(visit: Visit) -> dict[str, Any]:
     report, shared = visit.report, visit.context() | {"one_page": True, "root": None}
     visit.parameters = QueryDict()
     scored = any(row.objective for row in report.arms)
-    wanted = [
+    wanted: list[tuple[str, Callable[[Visit], dict[str, Any]], object]] = [
         ("decision", decision_context, True),
-        ("classes", classes_context, scored and len(report.arms[0].classes) > 1),
+        ("classes", partial(classes_context, arms_a_table=ARMS_ON_PAPER), scored and len(report.arms[0].classes) > 1),
         ("scores", scores_context, scored),
-        ("queries", lambda visit: queries_context(visit, QUERIES_SHOWN), scored),
+        ("queries", partial(queries_context, size=QUERIES_SHOWN, most_arms=ARMS_ON_PAPER), scored),
         ("latency", latency_context, report.method.load),
         ("cost", cost_context, any(row.cost_parts for row in report.arms)),
-        ("routing", routing_context, "route" in visit.carried),
+        ("routing", routing_context, scored and len(report.arms) > 1 and len(report.arms[0].classes) > 1),
         ("method", method_context, True),
     ]
     sections = [render_to_string(f"run/_{name}.html", shared | content(visit)) for name, content, has in wanted if has]

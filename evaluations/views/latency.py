@@ -53,7 +53,8 @@ def _as_measured(visit: Visit) -> Report:
     """A what-if volume above the tested load blanks the latency, which is all that this tab has to show."""
     if all(row.latency_from == "load" for row in visit.report.arms):
         return visit.report
-    return visit.opened.under([change for change in visit.report.what_if.items() if change[0] != "monthly_queries"])
+    tested = visit.opened.under([change for change in visit.report.what_if.items() if change[0] != "monthly_queries"])
+    return tested.model_copy(update={"method": visit.report.method})
 
 
 def latency_context(visit: Visit) -> dict[str, Any]:

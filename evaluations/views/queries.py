@@ -16,10 +16,10 @@ from evaluations.views.visit import Visit
 QUERIES_A_PAGE = 50
 
 
-def queries_context(visit: Visit, size: int = QUERIES_A_PAGE) -> dict[str, Any]:
+def queries_context(visit: Visit, size: int = QUERIES_A_PAGE, most_arms: int | None = None) -> dict[str, Any]:
     report, scores = visit.report, visit.opened.scores
     listed = list_queries(report, scores, {key: visit.parameters.get(key, "") for key in visit.parameters})
-    measure, columns = listed.chosen["measure"], side_by_side(report, listed.chosen["arm"])
+    measure, columns = listed.chosen["measure"], side_by_side(report, listed.chosen["arm"])[:most_arms]
     page = Paginator(listed.indices, size).get_page(visit.parameters.get("page"))
     rows = [
         {
@@ -51,7 +51,7 @@ def query_context(visit: Visit, number: int) -> dict[str, Any]:
         raise Http404
     results = results_of(visit.run, scores.keys[index], report.baseline, report.objective)
     names = dict.fromkeys([report.objective, visit.parameters.get("measure"), *(each.name for each in report.columns)])
-    columns = side_by_side(report, visit.parameters.get("arm"))
+    columns = side_by_side(report, visit.parameters.get("arm"), in_sight=2)
     return {
         "arm_columns": columns,
         "text": scores.title(index),

@@ -11,7 +11,8 @@ from evaluations.core.findings import describe_range
 from evaluations.core.firmness import describe_firmness
 from evaluations.core.layout import side_by_side
 from evaluations.core.report import ArmRow, Report
-from evaluations.core.verdict import describe_decision
+from evaluations.core.spec import MAX_ARMS
+from evaluations.core.verdict import describe_decision, describe_plainly
 from evaluations.core.what_if import SCORING_KEYS
 from evaluations.forms.limits import limit_controls
 from evaluations.forms.what_if import objectives, possible_limits
@@ -30,6 +31,7 @@ def decision_context(visit: Visit) -> dict[str, Any]:
         "settings_changed": bool(visit.problems) or any(key in report.what_if for key in SCORING_KEYS),
         "objectives": objectives(report),
         "possible_limits": list(possible_limits(report)),
+        "plainly": describe_plainly(report),
         "firmness": describe_firmness(report),
         "decided": describe_decision(report.decision) if report.decision else None,
         "figure": quality_latency(report),
@@ -47,16 +49,14 @@ def _around(report: Report, focus: ArmRow, query_class: str) -> str | None:
     return ".".join(str(arms.index(name) + 1) for name in chosen)
 
 
-def classes_context(visit: Visit) -> dict[str, Any]:
+def classes_context(visit: Visit, arms_a_table: int = MAX_ARMS) -> dict[str, Any]:
     report = visit.report
     others = [row for row in report.arms if row.vs_baseline]
     focus = next((row for row in others if row.name == visit.parameters.get("arm")), report.challenger)
     columns = side_by_side(report, focus.name)
-    arms = [row for _, row in columns]
-    by_class = list(zip(*(row.classes for row in arms), strict=True))
-    shares = whole_shares([figures[0].share for figures in by_class])
+    shares = whole_shares([each.share for each in focus.classes])
+    groups = [columns[start : start + arms_a_table] for start in range(0, len(columns), arms_a_table)]
     return {
-        "arm_columns": columns,
         "others": others,
         "focus": focus,
         "findings": [
@@ -64,9 +64,15 @@ def classes_context(visit: Visit) -> dict[str, Any]:
             for each in focus.findings
         ],
         "range": describe_range(report, focus),
-        "classes": [
-            (figures[0], share, list(zip(arms, figures, strict=True)))
-            for figures, share in zip(by_class, shares, strict=True)
+        "tables": [
+            (
+                group,
+                [
+                    (each, shares[n], [(row, row.classes[n]) for _, row in group])
+                    for n, each in enumerate(focus.classes)
+                ],
+            )
+            for group in groups
         ],
     }
 

@@ -6,7 +6,7 @@ from evaluations.core.best_routing import FEWEST_QUERIES, best_routing, can_sugg
 from evaluations.core.columns import whole_shares
 from evaluations.core.errors import InputError
 from evaluations.core.routing import Router
-from evaluations.core.routing_words import describe_releases, describe_routing, describe_suggestion
+from evaluations.core.routing_words import describe_against, describe_releases, describe_routing, describe_suggestion
 from evaluations.views.joint_table import joint_table
 from evaluations.views.tabs import report_tab
 from evaluations.views.visit import Visit
@@ -26,10 +26,10 @@ def routing_context(visit: Visit) -> dict[str, Any]:
     suggestion = best_routing(router) if can_suggest(router) else None
     is_new = suggestion is not None and any(row is not router.reference for row in suggestion.choice)
 
-    estimates = []
-    if choice:
-        estimates.append(router.estimate(choice, "Your routing"))
-        estimates[-1].description = describe_routing(router, choice)
+    estimates, own_words = [], None
+    if choice and not (suggestion and is_new and router.numbers(choice) == router.numbers(suggestion.choice)):
+        estimates.append(own := router.estimate(choice, "Your routing"))
+        own.description, own_words = describe_routing(router, choice), describe_against(router, own)
     if suggestion and is_new:
         estimates.append(suggestion.row)
         estimates[-1].description = describe_routing(router, suggestion.choice)
@@ -38,6 +38,7 @@ def routing_context(visit: Visit) -> dict[str, Any]:
     shares = whole_shares([route.share for route in router.routes])
     return joint_table(report, [row for row in report.arms if row.name in {*in_play, report.baseline}], estimates) | {
         "problem": problem,
+        "own_words": own_words,
         "words": describe_suggestion(router, suggestion) if can_suggest(router) else None,
         "long_names": any(len(row.name) > 12 for row in router.arms),
         "fewest": FEWEST_QUERIES,

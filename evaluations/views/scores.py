@@ -52,6 +52,14 @@ def scores_context(visit: Visit) -> dict[str, Any]:
     return {
         "measure": shown,
         "measures": measures,
+        "notices": [
+            *(
+                each.message
+                for each in report.warnings
+                if each.code == "column_gaps" and each.message.startswith(shown.label)
+            ),
+            *(note for added in visit.opened.added if added.name == measure for note in added.notes),
+        ],
         "queries": len(card.indices),
         "maximum": card.span[1],
         "points": points,

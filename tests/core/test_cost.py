@@ -3,7 +3,7 @@ import pytest
 
 from evaluations.core.columns import dollars
 from evaluations.core.cost import break_even, cost_parts, monthly_bill, replica_bill, utilisation
-from evaluations.core.cost_words import rounded_volume
+from evaluations.core.cost_words import describe_cost, rounded_volume
 from evaluations.core.spec import CostSpec
 from tests.core.made_up import arm, chunk, codes, noisy, report_of
 
@@ -77,3 +77,10 @@ def test_replicas_never_break_even_if_their_own_pairs_cost_as_much_as_the_api():
 def test_replicas_never_break_even_at_a_volume_that_they_cannot_serve():
     row, _ = worked(1, pairs_per_second=150)
     assert (break_even(row, 0.05), round(break_even(row, 0.10))) == (np.inf, 7_373_000)
+
+
+def test_replicas_that_could_not_serve_the_volume_are_not_called_cheap():
+    prices = {"usd_per_replica_hour": 1.01, "pairs_per_second": 1500}
+    samples = chunk([10] * 200, pairs=np.full(200, 50, np.float32))
+    report = report_of(arm("B", noisy(0.7), [samples], cost=prices), traffic={"monthly_queries": 10**8})
+    assert describe_cost(report, "B")[0] == "The replicas of B could not keep up with this volume."

@@ -203,3 +203,9 @@ def test_what_was_declared_in_the_objectives_units_does_not_pass_to_an_own_colum
 def test_one_outlier_leaves_an_own_column_its_decimals():
     report = under(with_own({"A": [1] * 99 + [120], "B": [0.6] * 99 + [120]}), {"objective": "ungrounded"})
     assert report.verdict == "B is best offline: the lowest Ungrounded (1.79)."
+
+
+def test_an_arm_that_lacks_the_objective_is_not_said_to_miss_a_limit():
+    report = under(with_own({"A": [1] * 4, "B": [0, None, None, None]}), {"objective": "ungrounded"})
+    assert "the only arm that has a figure for Ungrounded" in report.verdict
+    assert report.verdict_notes == ["B could not be compared, for lack of a figure for Ungrounded."]

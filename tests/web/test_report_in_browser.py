@@ -52,8 +52,12 @@ def test_a_manager_tries_the_alternatives_decides_and_forwards_the_result(page, 
     with product.serving() as link:
         page.goto(link + "&next=/runs/1/")
         verdict, tabs = page.locator("#verdict h2"), page.get_by_role("navigation", name="Report")
+        page.get_by_role("button", name="Lift: Latency SLO").click()
+        expect(verdict).to_contain_text(re.compile(r"E is best offline.*\) within \$1.50"))
+        page.reload()
+        expect(page.get_by_role("textbox", name="Latency SLO")).to_be_empty()
         page.get_by_role("textbox", name="Latency SLO").fill("2000")
-        expect(verdict).to_contain_text("E is best offline")
+        expect(verdict).to_contain_text("within 2,000 ms")
         page.get_by_text("Change the objective").click()
         page.get_by_label("Queries count").select_option("traffic")
         page.get_by_label("New limit").select_option("class_loss")

@@ -34,7 +34,8 @@ def test_a_decision_keeps_who_chose_what_under_which_limits_and_why(run, sign_in
     )
     assert (decision.limits["usd_per_1k"].max, decision.missed) == (0.5, ["Over the budget by $0.26"])
     page = sign_in(Role.VIEWER).get(run.get_absolute_url()).text
-    assert all(words in page for words in ("Worth it &lt;b&gt;anyway", "was out: over the budget", "not the declared"))
+    assert all(words in page for words in ("Worth it &lt;b&gt;anyway", "was out: over the budget", "It was a what-if"))
+    assert "won within 500 ms and $0.50 per 1k" in page
 
     sign_in().post(f"/runs/{run.pk}/decisions/", {"arm": "0", "reason": "Not yet"})
     assert "chose to ship none of the arms" in client.get("/projects/default/").text
