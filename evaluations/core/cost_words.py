@@ -23,9 +23,9 @@ def tested_volume(row: ArmRow, declared: Method) -> float | None:
     return max(rate, swept) / (declared.peak_to_mean or 1) * HOURS_A_MONTH * 3600
 
 
-def describe_cost(report: Report, declared_winner: str | None) -> list[str]:
+def describe_cost(report: Report, earlier_winner: str | None) -> list[str]:
     """A headline and the sentences under it. They stay on one arm while a reader tries prices."""
-    preferred = [report.arm(name) for name in (declared_winner, report.winner) if name]
+    preferred = [report.arm(name) for name in (earlier_winner, report.winner) if name]
     priced = [each for each in (*preferred, report.challenger, *report.arms) if each.usd_per_1k is not None]
     if row := next((each for each in priced if not each.failed), None):
         return list(_about(report, row))

@@ -32,9 +32,10 @@ def _row(report: Report, declared: Method, row: ArmRow) -> dict[str, Any]:
 def cost_context(visit: Visit) -> dict[str, Any]:
     report, declared, asked = visit.report, visit.opened.report, visit.parameters
     rows = [_row(report, declared.method, row) for row in report.arms]
+    at_declared_prices = visit.opened.under([change for change in report.what_if.items() if not is_cost_key(change[0])])
     has_costs = any(row.cost_parts for row in report.arms)
     return {
-        "words": describe_cost(report, declared.winner),
+        "words": describe_cost(report, at_declared_prices.winner),
         "rows": rows,
         "has_costs": has_costs,
         "has_replicas": any(row.cost_parts and row.cost_parts.replicas != 0 for row in report.arms),

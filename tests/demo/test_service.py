@@ -80,7 +80,7 @@ def test_a_minimum_score_drops_hits_but_not_their_cost(url):
 
 @pytest.mark.parametrize("query", ["", "\0", '"', "🙂"])
 def test_a_query_without_words_finds_nothing(url, query):
-    assert search(url, q=query, rerank=50)[:2] == (200, {"hits": [], "rerank_pairs": 0})
+    assert search(url, q=query, rerank=50)[:2] == (200, {"hits": [], "rerank_pairs": 0, "off_topic_sources": 0})
 
 
 @pytest.mark.parametrize(
