@@ -17,6 +17,7 @@ from evaluations.views import (
     routing,
     runs,
     scores,
+    sets,
     share,
     upload,
 )
@@ -65,5 +66,6 @@ urlpatterns = [
     path("runs/<int:run_id>/columns/<slug:name>/remove/", columns.remove, name="remove-column"),
     path("runs/<int:run_id>/progress/", runs.progress, name="run-progress"),
     path("runs/<int:run_id>/cancel/", runs.cancel, name="cancel-run"),
+    path("sets/<int:set_id>/", sets.overview, name="judged-set"),
     path("api/runs/<int:run_id>/report/", RunReport.as_view(), name="api-report"),
 ]

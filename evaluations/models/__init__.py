@@ -1,11 +1,13 @@
 from evaluations.models.added_column import AddedColumn
 from evaluations.models.arm import Arm
 from evaluations.models.decision import Decision
+from evaluations.models.document import Document
 from evaluations.models.experiment import Experiment, ExperimentArm
 from evaluations.models.job import Checkpoint, Job, Lease
-from evaluations.models.judged_set import JudgedSet, Query
+from evaluations.models.judged_set import JudgedSet, Query, SetEvent
 from evaluations.models.label import ImportBatch, Label
 from evaluations.models.project import Membership, Project, Role, Secret
+from evaluations.models.rating_task import Claim, RatingTask
 from evaluations.models.result import ArmAnswers, SampleChunk, StoredProfile, StoredReport
 from evaluations.models.run import Run
 from evaluations.models.share_link import ShareLink
@@ -16,7 +18,9 @@ __all__ = [
     "Arm",
     "ArmAnswers",
     "Checkpoint",
+    "Claim",
     "Decision",
+    "Document",
     "Experiment",
     "ExperimentArm",
     "ImportBatch",
@@ -27,10 +31,12 @@ __all__ = [
     "Membership",
     "Project",
     "Query",
+    "RatingTask",
     "Role",
     "Run",
     "SampleChunk",
     "Secret",
+    "SetEvent",
     "ShareLink",
     "StoredProfile",
     "StoredReport",

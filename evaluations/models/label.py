@@ -1,12 +1,22 @@
 from django.db import models
 from django.db.models.functions import Now
 
+from evaluations.models.document import Document
 from evaluations.models.judged_set import JudgedSet, Query
 
 
 class ImportBatch(models.Model):
+    """Labels that came together: a file, a click log's, or a model's in one job."""
+
     judged_set = models.ForeignKey(JudgedSet, models.CASCADE, related_name="batches")
     file_name = models.TextField()
+    source = models.CharField(max_length=12, default="import")
+    # An experiment's own labels file, which the next version of that file replaces.
+    from_experiment = models.BooleanField(default=True)
+    # It is still being written, or has been replaced.
+    hidden = models.BooleanField(default=False)
+    authoritative = models.BooleanField(default=False)
+    set_aside = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -17,19 +27,43 @@ class Label(models.Model):
     """One source's grade for a query and a document. Rows are only ever added; each rater's latest counts."""
 
     class Source(models.TextChoices):
+        ADJUDICATED = "adjudicated"
         PERSON = "person"
         IMPORT = "import"
         CLICKS = "clicks"
         MODEL = "model"
 
+    class State(models.TextChoices):
+        """Only the first has a grade."""
+
+        GRADED = "graded"
+        CANNOT_RATE = "cannot rate"
+        RETRACTED = "retracted"
+
     query = models.ForeignKey(Query, models.CASCADE, related_name="labels")
     doc_id = models.TextField()
-    source = models.CharField(max_length=10, choices=Source)
+    source = models.CharField(max_length=12, choices=Source)
+    # A user name, the name in a file, or a model's name.
     rater = models.TextField(blank=True)
     batch = models.ForeignKey(ImportBatch, models.CASCADE, null=True, related_name="labels")
     raw_value = models.TextField(blank=True)
     grade = models.FloatField(null=True)
+    state = models.CharField(max_length=12, choices=State, default=State.GRADED)
+    note = models.TextField(blank=True)
+    shown = models.ForeignKey(Document, models.RESTRICT, null=True, related_name="labels")
+    # The answer that was expected, if the pair was a check. A check never counts in a report.
+    expected = models.FloatField(null=True)
+    # Chosen by the browser, so that sending a grade again is harmless.
+    client_key = models.CharField(max_length=64, default="")
     created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["client_key", "rater"], condition=~models.Q(client_key=""), name="sent_once"
+            )
+        ]
+        indexes = [models.Index(fields=["rater", "query"], condition=models.Q(source="person"), name="peoples_labels")]
 
     def __str__(self) -> str:
         return f"{self.doc_id}: {self.grade}"

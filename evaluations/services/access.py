@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 
-from evaluations.models import Experiment, Project, Role, Run
+from evaluations.models import Experiment, JudgedSet, Project, Role, Run
 
 Visitor = User | AnonymousUser
 
@@ -18,6 +18,9 @@ class Action(Enum):
     READ = ("read reports", (Role.VIEWER, Role.MANAGER, Role.ENGINEER, Role.ADMIN))
     UPLOAD = ("upload files", (Role.MANAGER, Role.ENGINEER, Role.ADMIN))
     DECIDE = ("record decisions or share reports", (Role.MANAGER, Role.ENGINEER, Role.ADMIN))
+    RATE = ("rate", (Role.RATER, Role.MANAGER, Role.ENGINEER, Role.ADMIN))
+    CURATE = ("manage judged sets and raters", (Role.MANAGER, Role.ENGINEER, Role.ADMIN))
+    CONNECT = ("have the server call an outside address", (Role.ENGINEER, Role.ADMIN))
     RUN = ("start or cancel runs", (Role.ENGINEER, Role.ADMIN))
 
     def __init__(self, wording: str, roles: tuple[Role, ...]) -> None:
@@ -68,6 +71,12 @@ def find_experiment(user: Visitor, experiment_id: int, action: Action) -> Experi
     experiment = get_object_or_404(Experiment.objects.select_related("project"), pk=experiment_id)
     _require(user, experiment.project, action)
     return experiment
+
+
+def find_set(user: Visitor, set_id: int, action: Action) -> JudgedSet:
+    judged_set = get_object_or_404(JudgedSet.objects.select_related("project"), pk=set_id, published=True)
+    _require(user, judged_set.project, action)
+    return judged_set
 
 
 def find_run(user: Visitor, run_id: int, action: Action) -> Run:

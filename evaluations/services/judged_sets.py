@@ -8,8 +8,7 @@ from evaluations.core import judged
 from evaluations.core.spec import JudgedSetSpec
 from evaluations.models import ImportBatch, JudgedSet, Label, Project, Query
 from evaluations.models.packing import digest
-
-BATCH = 5000
+from evaluations.services.labels import BATCH, active_queries, read_merged
 
 
 @contextmanager
@@ -29,7 +28,7 @@ def staged_judged_set(project: Project, data: judged.JudgedData, files: JudgedSe
 
 
 def _fill(judged_set: JudgedSet, data: judged.JudgedData, source: str) -> None:
-    batch = ImportBatch.objects.create(judged_set=judged_set, file_name=judged_set.name)
+    batch = ImportBatch.objects.create(judged_set=judged_set, file_name=judged_set.name, source=source)
     rows = {
         key: Query(judged_set=judged_set, outside_id="" if key == text else key, text=text, query_class=cls, need=need)
         for key, text, cls, need in data.queries
@@ -45,13 +44,8 @@ def _fill(judged_set: JudgedSet, data: judged.JudgedData, source: str) -> None:
 
 
 def read_queries(judged_set: JudgedSet) -> dict[int, judged.Query]:
-    return {row.pk: judged.Query(row.key, row.text, row.query_class, row.need) for row in judged_set.queries.all()}
+    return {row.pk: judged.Query(row.key, row.text, row.query_class, row.need) for row in active_queries(judged_set)}
 
 
 def read_grades(judged_set: JudgedSet, queries: dict[int, judged.Query]) -> judged.Grades:
-    rows = Label.objects.filter(query__judged_set=judged_set).order_by("id")
-    return judged.merge_labels(
-        judged.Label(queries[query].key, doc_id, grade, rater=rater)
-        for query, doc_id, grade, rater in rows.values_list("query", "doc_id", "grade", "rater").iterator(BATCH)
-        if grade is not None
-    )
+    return read_merged(judged_set).grades

@@ -1,0 +1,79 @@
+"""Read the labels that count, and add a batch of them."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from evaluations.core.merging import Merged, Voice, merge_voices
+from evaluations.models import ImportBatch, JudgedSet, Label, Query
+
+BATCH = 5000
+
+
+def active_queries(judged_set: JudgedSet) -> QuerySet[Query]:
+    return judged_set.queries.filter(retired=False)
+
+
+def read_voices(
+    judged_set: JudgedSet, query_ids: Collection[int] | None = None, set_aside: bool = False
+) -> list[Voice]:
+    """Each rater's latest grade for each pair. Checks are left out, and so is what was set aside unless it is asked for."""
+    queries = active_queries(judged_set) if query_ids is None else active_queries(judged_set).filter(pk__in=query_ids)
+    keys = {pk: outside_id or text for pk, outside_id, text in queries.values_list("pk", "outside_id", "text")}
+    batches = {batch.pk: batch for batch in judged_set.batches.all()}
+    dropped = {pk for pk, batch in batches.items() if batch.hidden or (batch.set_aside and not set_aside)}
+    authoritative = {pk for pk, batch in batches.items() if batch.authoritative}
+    silenced = set() if set_aside else set(map(tuple, judged_set.raters_set_aside))
+    rows = Label.objects.filter(query__in=queries, expected=None).order_by("id")
+    latest: dict[tuple[int, str, str, str], float | None] = {}
+    for query, doc_id, source, rater, batch, grade in rows.values_list(
+        "query", "doc_id", "source", "rater", "batch", "grade"
+    ).iterator(BATCH):
+        if batch not in dropped and (source, rater) not in silenced and query in keys:
+            tier = "authoritative" if batch in authoritative and source == Label.Source.IMPORT else source
+            # An adjudication replaces any earlier one, whoever made it.
+            latest[query, doc_id, tier, "" if source == Label.Source.ADJUDICATED else rater] = grade
+    return [
+        Voice(keys[query], doc_id, grade, tier, rater)
+        for (query, doc_id, tier, rater), grade in latest.items()
+        if grade is not None
+    ]
+
+
+def read_merged(judged_set: JudgedSet, without: Collection[str] = ()) -> Merged:
+    """`without` names tiers to leave out, such as "model"."""
+    return merge_voices(voice for voice in read_voices(judged_set) if voice.tier not in without)
+
+
+def mark_changed(judged_set: JudgedSet, by: User | None = None, what: str = "") -> None:
+    """Call this after any change to what counts, so that reports offer a rescore. `what` goes in the history."""
+    JudgedSet.objects.filter(pk=judged_set.pk).update(changed_at=Now())
+    if what:
+        judged_set.events.create(by=by.get_username() if by else "", what=what)
+
+
+def add_batch(judged_set: JudgedSet, name: str, source: str, labels: Iterable[Label], by: User | None) -> ImportBatch:
+    """All or nothing. It is written in short hidden parts, so that raters are not kept waiting for SQLite's one lock."""
+    batch = judged_set.batches.create(file_name=name, source=source, from_experiment=False, hidden=True)
+    try:
+        count = fill_batch(batch, iter(labels))
+        with transaction.atomic():
+            ImportBatch.objects.filter(pk=batch.pk).update(hidden=False)
+            mark_changed(judged_set, by, f"Added {count:,} labels from {name}.")
+    finally:
+        ImportBatch.objects.filter(pk=batch.pk, hidden=True).delete()
+    batch.hidden = False
+    return batch
+
+
+def fill_batch(batch: ImportBatch, labels: Iterator[Label]) -> int:
+    count = 0
+    while part := list(islice(labels, BATCH)):
+        for label in part:
+            label.batch, label.source = batch, batch.source
+        count += len(Label.objects.bulk_create(part))
+    return count
