@@ -3,6 +3,7 @@
 from celery.signals import worker_shutting_down
 
 from evaluations.services import run_job as jobs
+from evaluations.services.pooling import reorder_pools
 from evaluations.services.sweep import sweep
 from jointdash.celery import app
 
@@ -15,6 +16,7 @@ def run_job(job_id: int) -> None:
 @app.task(name="sweep")
 def sweep_runs() -> None:
     sweep()
+    reorder_pools()
 
 
 @worker_shutting_down.connect

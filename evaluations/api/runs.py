@@ -9,12 +9,12 @@ from evaluations.services.reports import OpenRun
 
 
 class RunReport(APIView):
-    """The document that `jointdash report --json` prints. Each query parameter is a what-if."""
+    """The document that `jointdash report --json` prints. Each query parameter is a what-if, or `rescore`."""
 
     def get(self, request: Request, run_id: int) -> Response:
-        opened = OpenRun(find_run(request.user, run_id, Action.READ))
+        run, asked = find_run(request.user, run_id, Action.READ), request.query_params.dict()
         try:
-            report = opened.under(list(request.query_params.dict().items()))
+            report = OpenRun(run, asked.pop("rescore", "")).under(list(asked.items()))
         except InputError as error:
             raise ValidationError({"detail": str(error)}) from None
         return Response(report.model_dump(mode="json"))

@@ -12,7 +12,7 @@ from evaluations.core.decision import decide
 from evaluations.core.facts import RunFacts
 from evaluations.core.latency import ArmSamples
 from evaluations.core.load_notices import load_notices, mean_rate, unconfirmed_rate, why_provisional
-from evaluations.core.notices import ids_do_not_match, notices
+from evaluations.core.notices import ids_do_not_match, inferred_labels, notices
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import ArmRow, Capacity, Failure, Method, Report
 from evaluations.core.samples import joined
@@ -40,7 +40,7 @@ def build_report(facts: RunFacts) -> Report:
         columns=[each.as_own() for each in spec.columns],
         declared_limits=spec.limits,
         method=method,
-        warnings=[*notices(facts, rows), *load_notices(facts, method, rows)],
+        warnings=[*notices(facts, rows), *inferred_labels(method), *load_notices(facts, method, rows)],
         arms=rows,
     )
     return decide(with_scores(report, QueryScores.of(facts)), spec.limits)
@@ -105,6 +105,11 @@ def _method(facts: RunFacts) -> Method:
         peak_to_mean=peak_to_mean(facts.log) if facts.log else None,
         hosted_usd_per_1k=spec.hosted_usd_per_1k,
     )
+    if facts.inferred is not None:
+        method.labels = sum(map(len, facts.grades.values()))
+        method.inferred_labels = dict(Counter(source for its in facts.inferred.values() for source in its.values()))
+        wholly = [source for source, count in method.inferred_labels.items() if count == method.labels]
+        method.label_source = wholly[0] if wholly else "import"
     if spec.traffic.monthly_queries:
         method.mean_rate = mean_rate(spec.traffic.monthly_queries)
         method.busy_hour_rate = method.peak_to_mean and method.mean_rate * method.peak_to_mean

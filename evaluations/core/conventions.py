@@ -1,6 +1,6 @@
 """The conventions behind a report, in the sentences that are printed under it."""
 
-from evaluations.core.columns import number
+from evaluations.core.columns import number, percent
 from evaluations.core.report import Report
 from evaluations.core.wording import queries
 
@@ -16,9 +16,14 @@ def describe_scoring(report: Report) -> str:
     method = report.method
     count, noun = queries(method.queries).split()
     weighted = "; means weighted by traffic" if report.weighting == "traffic" else ""
+    mixed = "".join(
+        f", {percent(count / method.labels)} of the grades {LABELS[source]}"
+        for source, count in method.inferred_labels.items()
+        if method.labels and source != method.label_source
+    )
     gain = "the grade" if method.gain == "linear" else "2^grade − 1"
     return (
-        f"{count} {LABELS[method.label_source]} {noun}, by trec_eval's rules; {method.gain} gain ({gain}); "
+        f"{count} {LABELS[method.label_source]} {noun}{mixed}, by trec_eval's rules; {method.gain} gain ({gain}); "
         f"relevant from grade {method.relevant_from:g}{weighted}."
     )
 

@@ -27,6 +27,8 @@ class RunFacts:
     """What the readers had to say about the files."""
     run: int | None = None
     status: Status = "finished"
+    inferred: Mapping[str, Mapping[str, str]] | None = None
+    """By query key and document, "model" or "clicks" for each grade that no person gave."""
     column_files: Mapping[str, ColumnValues] = field(default_factory=dict)
     """By column, for those of the team's own that come from a file."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from evaluations.core.columns import percent
 from evaluations.core.facts import RunFacts
 from evaluations.core.measures import parse_measure
-from evaluations.core.report import ArmRow, Notice
+from evaluations.core.report import ArmRow, Method, Notice
 from evaluations.core.samples import joined
 from evaluations.core.wording import counted, listed, queries
 
@@ -70,6 +70,18 @@ def _settings(facts: RunFacts) -> Iterator[Notice]:
                 message=f"The limit on {name} is a maximum, so it rules out the better arms. For a minimum, write "
                 f"{name}: {{min: {limit.max:g}}}.",
             )
+
+
+def inferred_labels(method: Method) -> Iterator[Notice]:
+    """Where all the labels are of one kind, the count of queries already says so."""
+    cautions = {
+        "model": "model-labelled. A model agrees with people less than people do with each other",
+        "clicks": "click-labelled. Clicks cover only what production showed, so they favour it",
+    }
+    for source, count in method.inferred_labels.items():
+        if source != method.label_source:
+            message = f"{count:,} of the {method.labels:,} grades {'is' if count == 1 else 'are'} {cautions[source]}."
+            yield Notice(code=f"{source}_labels", message=message)
 
 
 def judged_share(facts: RunFacts, arm: str) -> float | None:

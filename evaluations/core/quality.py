@@ -10,6 +10,8 @@ from evaluations.core.judged import Grades, Query, Rankings
 from evaluations.core.measures import score_rankings
 from evaluations.core.spec import ExperimentSpec
 
+MOST_UNLABELLED = 1000
+
 
 @dataclass
 class Answers:
@@ -53,6 +55,11 @@ def labelled(queries: Sequence[Query], grades: Grades) -> list[Query]:
     return [query for query in queries if grades.get(query.key)]
 
 
+def to_ask(queries: Sequence[Query], grades: Grades) -> list[Query]:
+    """The labelled queries, and the latest of the others so that people can rate their results."""
+    return labelled(queries, grades) + [query for query in queries if not grades.get(query.key)][-MOST_UNLABELLED:]
+
+
 def keyed(rankings: Rankings, queries: Sequence[Query]) -> Rankings:
     """A ranking file may name its queries by text where the judged set has ids."""
     if any(query.key in rankings for query in queries):
@@ -70,18 +77,20 @@ def score_answers(answers: Answers, queries: Sequence[Query], grades: Grades, sp
         gain=spec.gain,
     )
     answered = [answers.rankings[key] for key in keys if key in answers.rankings]
-    unknown = answers.stopped or (bool(answers.failures) and not answered)
-    asked = len(answered) + len(answers.failures)
+    failures = {key: answers.failures[key] for key in keys if key in answers.failures}
+    unknown = answers.stopped or not keys or (bool(failures) and not answered)
+    asked = len(answered) + len(failures)
     return Scored(
         values={} if unknown else scores.values,
-        failures=answers.failures,
-        asked=asked,
+        # What stopped an arm is worth knowing, whichever queries it was.
+        failures=answers.failures if answers.stopped else failures,
+        asked=len(answered) + len(answers.failures) if answers.stopped else asked,
         stopped=answers.stopped,
-        pairs=np.array(list(answers.pairs.values()), dtype=np.float64),
+        pairs=np.array([answers.pairs[key] for key in keys if key in answers.pairs], dtype=np.float64),
         repeated_ids=scores.repeated_ids,
         missing=0 if answers.stopped else len(keys) - asked,
         empty=sum(not ranking for ranking in answered),
-        retried=answers.retried,
+        retried=min(answers.retried, len(answered)),
         an_id=next((ranking[0] for ranking in answered if ranking), None),
         columns={} if unknown else answers.columns,
     )

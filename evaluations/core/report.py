@@ -265,6 +265,9 @@ class Method(BaseModel):
     queries: int
     unlabelled_queries: int
     label_source: str
+    labels: int | None = None
+    inferred_labels: dict[str, int] = {}
+    """Of the grades that count, how many came from a `model` or from `clicks`."""
     depth: int
     shares_from: Literal["traffic", "judged_set"]
     monthly_queries: int | None = None
@@ -309,6 +312,19 @@ class Recorded(BaseModel):
     what_if_words: str | None
 
 
+class Rescore(BaseModel):
+    """Marks a report that was made from a run's stored rankings and later labels."""
+
+    id: int | None = None
+    at: datetime
+    by: str
+    without: list[str]
+    added: int
+    changed: int
+    removed: int
+    """Grades, against those that the run froze."""
+
+
 class Report(BaseModel):
     version: int = VERSION
     run: int | None = None
@@ -338,6 +354,7 @@ class Report(BaseModel):
     what_if_notes: list[str] = []
     """Those that are not limits, in words."""
     decision: Recorded | None = None
+    rescore: Rescore | None = None
     method: Method
     warnings: list[Notice] = []
     arms: list[ArmRow]

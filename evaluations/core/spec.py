@@ -29,7 +29,7 @@ ADDRESS_KEYS = frozenset(
     | {"arm", "measure", "order", "outcome", "class", "q", "page", "points", "route", "one", "other"}
     # In a template, a dict's key of this name would hide its method.
     | {"items"}
-    | {"score_bar", "change_bar", "limit_on", "limit_at", "format"}
+    | {"rescore", "score_bar", "change_bar", "limit_on", "limit_at", "format"}
     | {"usd_per_1k_queries", "usd_per_1k_pairs", "usd_per_replica_hour", "pairs_per_second", "planned_utilisation"}
 )
 
@@ -146,10 +146,17 @@ class ArmSpec(Settings):
 
 
 class JudgedSetSpec(Settings):
-    labels: str
+    labels: str | None = None
     queries: str | None = None
     grades: dict[str, float] | Literal["as-is"] | None = None
     source: Annotated[Literal["import", "clicks", "model"], Lower] = "import"
+    without: list[Annotated[Literal["clicks", "model"], Lower]] = []
+
+    @model_validator(mode="after")
+    def _has_queries(self) -> Self:
+        if self.labels is None and self.queries is None:
+            raise ValueError("give 'labels', or 'queries' alone to rate their results in the browser")
+        return self
 
 
 class TrafficSpec(Settings):

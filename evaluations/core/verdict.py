@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 
 from evaluations.core.columns import PERCENTILES, Column, column, dollars, is_class_loss, score, whole_dollars
+from evaluations.core.conventions import LABELS
 from evaluations.core.cost import monthly_bill
 from evaluations.core.latency import SENDER_BEHIND
 from evaluations.core.limits import Limit
@@ -29,6 +30,8 @@ def write_verdict(report: Report) -> list[str]:
             return ["No verdict: every arm failed."]
         return [UNFINISHED[report.status]]
     if all(row.value(report.objective) is None for row in report.arms):
+        if not report.method.queries:
+            return ["No verdict: no query has a label yet."]
         measured = any(value is not None for row in report.arms for value in row.metrics.values())
         return [f"No verdict: {objective_label(report) if measured else 'relevance'} was not measured."]
     if not report.winner and any(row.eligible for row in report.arms):
@@ -52,11 +55,21 @@ def describe_limit(name: str, limit: Limit, find: Callable[[str], Column] = colu
 
 
 def describe_what_if(report: Report) -> str | None:
+    """However this differs from the run's own report, a rescore included. Every rendering shows it."""
     sentences = [listed(report.what_if_notes)] if report.what_if_notes else []
     if report.limits != report.declared_limits:
         limits = [describe_limit(name, limit, report.column) for name, limit in report.limits.items()] or ["none"]
         sentences.append(f"these are not the declared limits, but {listed(limits)}")
-    return f"What if: {'; and '.join(sentences)}." if sentences else None
+    what_if = f"What if: {'; and '.join(sentences)}." if sentences else None
+    return " ".join(filter(None, [describe_rescore(report), what_if])) or None
+
+
+def describe_rescore(report: Report) -> str | None:
+    if not (made := report.rescore):
+        return None
+    left_out = f", leaving out {listed(LABELS[each] for each in made.without)} grades" if made.without else ""
+    counts = f"{made.added:,} added, {made.changed:,} changed and {made.removed:,} removed since the run"
+    return f"Rescored on the labels of {made.at.day} {made.at:%b %Y, %H:%M} UTC{left_out}: {counts}."
 
 
 def describe_decision(recorded: Recorded) -> list[str]:
@@ -66,7 +79,7 @@ def describe_decision(recorded: Recorded) -> list[str]:
     if recorded.missed:
         words.append(f"{recorded.arm} was out: {listed(map(mid_sentence, recorded.missed))}.")
     if recorded.what_if_words:
-        words.append(f"It was a what-if{recorded.what_if_words.removeprefix('What if')}")
+        words.append(recorded.what_if_words.replace("What if:", "It was a what-if:", 1))
     return words
 
 

@@ -20,6 +20,7 @@ from evaluations.engines.mapping import mapping_faults
 from evaluations.engines.template import template_faults
 from evaluations.formats.column_file import ColumnFile, read_column
 from evaluations.formats.judged import read_judged
+from evaluations.formats.queries import read_queries
 from evaluations.formats.rankings import read_rankings
 from evaluations.formats.traffic import read_traffic
 from evaluations.formats.yaml_file import Place, YamlFile
@@ -58,7 +59,10 @@ def read_experiment(path: Path) -> ExperimentData:
 
     files = spec.judged_set
     queries = beside(("judged_set", "queries"), files.queries) if files.queries else None
-    judged = read_judged(beside(("judged_set", "labels"), files.labels), queries, files.grades)
+    if files.labels is not None:
+        judged = read_judged(beside(("judged_set", "labels"), files.labels), queries, files.grades)
+    else:
+        judged = JudgedData(list(read_queries(queries or path).queries.values()), [])
     if spec.live_arms and (blank := next((query for query in judged.queries if not query.text), None)):
         problem = f"query '{blank.key}' has no text to send. Name a file of query ids and texts under 'queries'"
         raise _refusal(file, [(("judged_set",), problem)])

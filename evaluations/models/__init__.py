@@ -3,10 +3,12 @@ from evaluations.models.arm import Arm
 from evaluations.models.decision import Decision
 from evaluations.models.document import Document
 from evaluations.models.experiment import Experiment, ExperimentArm
+from evaluations.models.invitation import Invitation
 from evaluations.models.job import Checkpoint, Job, Lease
 from evaluations.models.judged_set import JudgedSet, Query, SetEvent
 from evaluations.models.label import ImportBatch, Label
 from evaluations.models.project import Membership, Project, Role, Secret
+from evaluations.models.rating_pool import RatingPool
 from evaluations.models.rating_task import Claim, RatingTask
 from evaluations.models.result import ArmAnswers, SampleChunk, StoredProfile, StoredReport
 from evaluations.models.run import Run
@@ -24,6 +26,7 @@ __all__ = [
     "Experiment",
     "ExperimentArm",
     "ImportBatch",
+    "Invitation",
     "Job",
     "JudgedSet",
     "Label",
@@ -31,6 +34,7 @@ __all__ = [
     "Membership",
     "Project",
     "Query",
+    "RatingPool",
     "RatingTask",
     "Role",
     "Run",

@@ -44,6 +44,8 @@ class Claim(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="claims")
     state = models.CharField(max_length=8, choices=State, default=State.HELD)
     expires_at = models.DateTimeField()
+    # Set if the pair was given to this rater as a check.
+    expected = models.FloatField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "user"], name="one_claim_a_rater")]

@@ -47,11 +47,14 @@ class SampleChunk(models.Model):
 
 
 class StoredReport(models.Model):
-    """A report as it was when the run ended. It never changes, and needs no samples to open."""
+    """A report as it was when the run ended, or a later rescore. It never changes, and needs no samples to open."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="reports")
     document = models.TextField()
     query_scores = models.BinaryField()
+    # A rescore's own grades, and when they were last found to be the current ones.
+    labels = models.BinaryField(null=True)
+    checked_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -90,4 +90,6 @@ def find_shared_run(token: str) -> Run | None:
 
 
 def _light_runs() -> QuerySet[Run]:
-    return Run.objects.select_related("experiment__project").defer("frozen_judged_set", "experiment__column_files")
+    return Run.objects.select_related("experiment__project", "experiment__judged_set").defer(
+        "frozen_judged_set", "experiment__column_files"
+    )

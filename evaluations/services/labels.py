@@ -21,7 +21,7 @@ def active_queries(judged_set: JudgedSet) -> QuerySet[Query]:
 def read_voices(
     judged_set: JudgedSet, query_ids: Collection[int] | None = None, set_aside: bool = False
 ) -> list[Voice]:
-    """Each rater's latest grade for each pair. Checks are left out, and so is what was set aside unless it is asked for."""
+    """Each rater's latest grade for each pair. Checks are left out, as is what was set aside unless asked for."""
     queries = active_queries(judged_set) if query_ids is None else active_queries(judged_set).filter(pk__in=query_ids)
     keys = {pk: outside_id or text for pk, outside_id, text in queries.values_list("pk", "outside_id", "text")}
     batches = {batch.pk: batch for batch in judged_set.batches.all()}
@@ -57,7 +57,7 @@ def mark_changed(judged_set: JudgedSet, by: User | None = None, what: str = "") 
 
 
 def add_batch(judged_set: JudgedSet, name: str, source: str, labels: Iterable[Label], by: User | None) -> ImportBatch:
-    """All or nothing. It is written in short hidden parts, so that raters are not kept waiting for SQLite's one lock."""
+    """All or nothing. It is written in short hidden parts, so that raters do not wait for SQLite's one lock."""
     batch = judged_set.batches.create(file_name=name, source=source, from_experiment=False, hidden=True)
     try:
         count = fill_batch(batch, iter(labels))

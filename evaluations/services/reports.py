@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, cast
 
@@ -9,8 +10,9 @@ import orjson
 from django.db.models import QuerySet
 
 from evaluations.core.build import build_report
+from evaluations.core.errors import InputError
 from evaluations.core.facts import RunFacts
-from evaluations.core.judged import Query
+from evaluations.core.judged import Query, Rankings
 from evaluations.core.quality import score_answers
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import VERSION, Notice, Report, Status
@@ -34,12 +36,21 @@ def frozen_facts(run: Run, with_log: bool = True) -> RunFacts:
         notes=frozen["notes"],
         run=run.pk,
         status=cast(Status, run.status),
+        inferred=frozen.get("inferred"),
         column_files=frozen.get("columns", {}),
     )
 
 
 def measured_facts(run: Run, status: Run.Status) -> RunFacts:
-    facts = frozen_facts(run)
+    return measure(run, frozen_facts(run), status)
+
+
+def rankings_of(run: Run) -> dict[str, Rankings]:
+    return {row.arm: row.read().rankings for row in run.answers.filter(stopped=False).iterator(1)}
+
+
+def measure(run: Run, facts: RunFacts, status: Run.Status) -> RunFacts:
+    """Add what the run measured, scored on the facts' grades."""
     quality = {
         row.arm: score_answers(row.read(), facts.queries, facts.grades, facts.spec) for row in run.answers.iterator(1)
     }
@@ -74,8 +85,31 @@ def _facts_so_far(run: Run) -> RunFacts:
 class OpenRun:
     """A run's report and per-query scores, each read once and only if it is wanted."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, rescore: str = "") -> None:
+        """`rescore` is a rescore's number, or "latest". Without it, this is the run's own report."""
+        self.run, self.rescore = run, None
+        if rescore:
+            ids = {str(pk): pk for pk, _ in self.rescores} | ({"latest": self.rescores[0][0]} if self.rescores else {})
+            if rescore not in ids:
+                raise InputError(f"This run has no rescore '{rescore}'." if ids else "This run has not been rescored.")
+            self.rescore = ids[rescore]
+
+    @cached_property
+    def rescores(self) -> list[tuple[int, datetime | None]]:
+        """Each one's number and when its labels were last the current ones, newest first."""
+        return list(self.run.reports.exclude(checked_at=None).order_by("-id").values_list("pk", "checked_at"))
+
+    def _stored(self, part: str) -> StoredReport | None:
+        rows = self.run.reports.only("run", part)
+        return rows.get(pk=self.rescore) if self.rescore else rows.first()
+
+    def facts(self, with_log: bool = False) -> RunFacts:
+        """What was frozen, with the grades that this report rests on."""
+        facts, stored = frozen_facts(self.run, with_log), self._stored("labels") if self.rescore else None
+        if stored is None or stored.labels is None:
+            return facts
+        labels = unpack(stored.labels)
+        return replace(facts, grades=labels["grades"], inferred=labels["inferred"])
 
     @cached_property
     def added(self) -> list[AddedColumn]:
@@ -83,7 +117,7 @@ class OpenRun:
 
     @cached_property
     def scores(self) -> QueryScores:
-        stored = self.run.reports.defer("document").first()
+        stored = self._stored("query_scores")
         scores = stored.read_scores() if stored else QueryScores.of(_facts_so_far(self.run))
         for added in self.added:
             scores = scores.with_column(added.name, unpack(added.values))
@@ -92,8 +126,10 @@ class OpenRun:
     @cached_property
     def report(self) -> Report:
         """As it was declared, with the columns and the decision that people have added since."""
-        run, stored = self.run, self.run.reports.defer("query_scores").first()
+        run, stored = self.run, self._stored("document")
         report = stored.read() if stored else build_report(_facts_so_far(run))
+        if report.rescore:
+            report.rescore.id = self.rescore
         if report.version < VERSION:
             report = upgraded(report, run.spec, self.scores)
         if self.added:
@@ -121,7 +157,7 @@ def query_scores_of(run: Run) -> QueryScores:
 def with_verdicts(runs: QuerySet[Run]) -> list[tuple[Run, dict[str, Any]]]:
     """For lists, which need only the top of each report."""
     listed = list(runs.defer("frozen_judged_set", "frozen_spec").select_related("started_by"))
-    stored = dict(StoredReport.objects.filter(run__in=listed).order_by("-id").values_list("run", "document"))
+    stored = dict(StoredReport.objects.filter(run__in=listed, checked_at=None).values_list("run", "document"))
     decisions = {each.run_id: each.read() for each in Decision.objects.filter(run__in=listed).order_by("id")}
     tops = [orjson.loads(stored[run.pk]) if run.pk in stored else {"verdict": UNFINISHED[run.status]} for run in listed]
     return [(run, top | {"decision": decisions.get(run.pk)}) for run, top in zip(listed, tops, strict=True)]

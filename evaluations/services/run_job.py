@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from evaluations.core.errors import InputError
+from evaluations.core.quality import to_ask
 from evaluations.core.samples import Chunk
 from evaluations.core.spec import ArmSpec
 from evaluations.engines.client import ArmClient
@@ -61,7 +62,8 @@ def _clients(run: Run, arms: Sequence[ArmSpec]) -> list[ArmClient]:
 
 def _collect(job: Job, control: Control) -> None:
     run = job.run
-    queries = frozen_facts(run, with_log=False).scored_queries
+    facts = frozen_facts(run, with_log=False)
+    queries = to_ask(facts.queries, facts.grades)
     answers = collect_answers(_clients(run, run.spec.live_arms), queries, control, run.spec.load.max_rate)
     ArmAnswers.objects.bulk_create(
         ArmAnswers(run=run, arm=name, stopped=each.stopped, data=pack(each)) for name, each in answers.items()

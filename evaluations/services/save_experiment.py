@@ -28,7 +28,7 @@ def save_experiment(project_name: str, data: ExperimentData) -> Experiment:
     spec = data.spec
     check_experiment(project_name, data)
     project = ensure_project(project_name)
-    with staged_judged_set(project, data.judged, spec.judged_set) as judged_set, transaction.atomic():
+    with staged_judged_set(project, data.judged, spec.judged_set, spec.name) as judged_set, transaction.atomic():
         JudgedSet.objects.filter(pk=judged_set.pk).update(published=True)
         experiment, _ = Experiment.objects.update_or_create(
             project=project,

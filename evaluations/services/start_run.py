@@ -4,11 +4,13 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models.functions import Now
 
-from evaluations.core.quality import Answers
+from evaluations.core.errors import InputError
+from evaluations.core.quality import Answers, to_ask
 from evaluations.models import ArmAnswers, Experiment, Job, Run
 from evaluations.models.packing import pack, unpack
 from evaluations.services.dispatch import send_queued
-from evaluations.services.judged_sets import read_grades, read_queries
+from evaluations.services.judged_sets import read_queries
+from evaluations.services.labels import read_merged
 from evaluations.services.planning import capped, job_size, plans_of
 from evaluations.services.secrets import read_secrets
 
@@ -20,15 +22,20 @@ def start_run(
     spec = capped(experiment.read_spec())
     read_secrets(experiment.project.slug, spec.live_arms)
     plans = plans_of(experiment, spec)
-    queries = read_queries(experiment.judged_set)
-    grades = read_grades(experiment.judged_set, queries)
+    queries = list(read_queries(experiment.judged_set).values())
+    if not queries:
+        raise InputError("Every query of the judged set is retired. Restore some, or add others.")
+    merged = read_merged(experiment.judged_set, spec.judged_set.without)
     columns = unpack(experiment.column_files) if experiment.column_files else {}
     notes = [*experiment.judged_set.notes, *(note for file in columns.values() for note in file["notes"])]
     values = {name: file["values"] for name, file in columns.items()}
-    frozen = pack({"queries": list(queries.values()), "grades": grades, "notes": notes, "columns": values})
+    frozen = pack(
+        {"queries": queries, "grades": merged.grades, "inferred": merged.inferred, "notes": notes, "columns": values}
+    )
     files = {arm.name: pack(Answers(unpack(arm.rankings))) for arm in experiment.arms() if arm.rankings is not None}
 
-    jobs = [Job(kind=Job.Kind.QUALITY, total=len(grades) * len(spec.live_arms))] if "quality" in spec.jobs else []
+    asked = len(to_ask(queries, merged.grades))
+    jobs = [Job(kind=Job.Kind.QUALITY, total=asked * len(spec.live_arms))] if "quality" in spec.jobs else []
     if plans:
         for kind in [Job.Kind.LATENCY, Job.Kind.CAPACITY] if plans.sweep else [Job.Kind.LATENCY]:
             jobs += [Job(kind=kind, shard=shard, **job_size(plans, kind)) for shard in range(spec.load.workers)]

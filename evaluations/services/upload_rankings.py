@@ -93,7 +93,10 @@ def _read_rankings(upload: UploadedFile, judged: JudgedData) -> Rankings:
 
 def _store(project: Project, user: User, data: ExperimentData) -> Run:
     # The labels go in first, hidden, so that a big import does not hold the lock. save_experiment then finds them.
-    with staged_judged_set(project, data.judged, data.spec.judged_set) as judged_set, transaction.atomic():
+    with (
+        staged_judged_set(project, data.judged, data.spec.judged_set, data.spec.name) as judged_set,
+        transaction.atomic(),
+    ):
         # Two uploads under one name take turns, so that each run has its own files.
         Project.objects.select_for_update(no_key=True).get(pk=project.pk)
         _refuse_live_namesake(project, data.spec.name)

@@ -65,7 +65,8 @@ def _download(request: HttpRequest, visit: Visit, name: str) -> HttpResponse:
     except InputError as error:
         messages.error(request, f"Nothing was saved. {error}")
         return redirect(visit.address("share/"))
-    stem = f"{slugify(visit.report.experiment)}-run-{visit.run.pk}{'-what-if' * bool(visit.report.what_if)}".lstrip("-")
+    marks = "-rescored" * bool(visit.version) + "-what-if" * bool(visit.report.what_if)
+    stem = f"{slugify(visit.report.experiment)}-run-{visit.run.pk}{marks}".lstrip("-")
     response["Content-Disposition"] = content_disposition_header(True, f"{stem}-{name}") or ""
     return response
 

@@ -49,7 +49,7 @@ def query_context(visit: Visit, number: int) -> dict[str, Any]:
     report, scores, index = visit.report, visit.opened.scores, number - 1
     if not 0 <= index < len(scores.keys):
         raise Http404
-    results = results_of(visit.run, scores.keys[index], report.baseline, report.objective)
+    results = results_of(visit.run, scores.keys[index], report.baseline, report.objective, visit.opened.facts())
     names = dict.fromkeys([report.objective, visit.parameters.get("measure"), *(each.name for each in report.columns)])
     columns = side_by_side(report, visit.parameters.get("arm"), in_sight=2)
     return {

@@ -32,6 +32,8 @@ def decision_context(visit: Visit) -> dict[str, Any]:
         "objectives": objectives(report),
         "possible_limits": list(possible_limits(report)),
         "plainly": describe_plainly(report),
+        "has_gaps": bool(report.method.unlabelled_queries)
+        or any((row.metrics["judged@10"] or 0) < 1 for row in report.arms),
         "firmness": describe_firmness(report),
         "decided": describe_decision(report.decision) if report.decision else None,
         "figure": quality_latency(report),
@@ -84,7 +86,7 @@ def method_context(visit: Visit) -> dict[str, Any]:
         "measures": [each.label for each in columns],
         "means": [(row, [each.show(row.value(each.name)) for each in columns]) for row in report.arms],
         "has_costs": any(row.cost_parts for row in report.arms),
-        "json_query": f"?{urlencode(report.what_if)}" if report.what_if else "",
+        "json_query": f"?{urlencode(asked)}" if (asked := visit.version | report.what_if) else "",
         "scoring": describe_scoring(report),
         "load": describe_load(report),
     }

@@ -38,6 +38,7 @@ def routing_context(visit: Visit) -> dict[str, Any]:
     shares = whole_shares([route.share for route in router.routes])
     return joint_table(report, [row for row in report.arms if row.name in {*in_play, report.baseline}], estimates) | {
         "problem": problem,
+        "beside_route": visit.version | report.what_if,
         "own_words": own_words,
         "words": describe_suggestion(router, suggestion) if can_suggest(router) else None,
         "long_names": any(len(row.name) > 12 for row in router.arms),

@@ -1,8 +1,73 @@
+"""A judged set's Overview and Settings tabs, and its project's raters."""
+
+from typing import cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from evaluations.core.errors import InputError
+from evaluations.forms.problems import problems_of
+from evaluations.forms.set_settings import SetSettingsForm
+from evaluations.models import Claim, Role, Run
+from evaluations.services import invitations
 from evaluations.services.access import Action, find_set
+from evaluations.services.labels import active_queries
+from evaluations.services.set_settings import change_settings
 from evaluations.views.set_tabs import render_set
+from evaluations.views.share import whole_address
 
 
+@require_safe
 def overview(request: HttpRequest, set_id: int) -> HttpResponse:
-    return render_set(request, find_set(request.user, set_id, Action.CURATE), "", "sets/overview.html", {})
+    judged_set = find_set(request.user, set_id, Action.CURATE)
+    tasks = judged_set.tasks.filter(known_grade=None).aggregate(
+        all=Count("pk"), open=Count("pk", filter=Q(is_open=True))
+    )
+    claims = Claim.objects.filter(task__judged_set=judged_set, state=Claim.State.ANSWERED)
+    answered = dict(claims.values_list("user").annotate(Count("pk")))
+    members = judged_set.project.memberships.filter(Q(role=Role.RATER) | Q(user__in=answered)).select_related("user")
+    invitation = invitations.open_invitations().filter(project=judged_set.project).first()
+    finished = Run.objects.filter(experiment__judged_set=judged_set, status=Run.Status.FINISHED)
+    content = {
+        "queries": active_queries(judged_set).count(),
+        "experiments": judged_set.experiments.defer("column_files"),
+        "latest_run": finished.only("experiment").first(),
+        "tasks": tasks | {"done": tasks["all"] - tasks["open"]},
+        "raters": [(each, answered.get(each.user_id, 0)) for each in members.order_by("user__username")],
+        "invitation": invitation,
+        "invitation_address": invitation and whole_address(request, invitation.get_absolute_url()),
+    }
+    return render_set(request, judged_set, "", "sets/overview.html", content)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def settings(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CURATE)
+    form = SetSettingsForm(judged_set, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            change_settings(judged_set, cast(User, request.user), **form.cleaned_data)
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            messages.success(request, "The settings are saved.")
+            return redirect(request.path)
+    return render_set(
+        request, judged_set, "settings/", "sets/settings.html", {"form": form, "refusals": problems_of(form)}
+    )
+
+
+@require_POST
+def raters(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CURATE)
+    if "invite" in request.POST:
+        invitations.invite(judged_set.project, cast(User, request.user))
+    elif "end" in request.POST:
+        invitations.end_invitations(judged_set.project)
+    elif (user_id := request.POST.get("remove", "")).isdecimal() and len(user_id) < 18:
+        invitations.remove_rater(judged_set.project, int(user_id))
+    return redirect(judged_set)

@@ -22,17 +22,20 @@ from evaluations.views.visit import Visit
 TAB = "share/"
 
 
+def whole_address(request: HttpRequest, path: str) -> str:
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+
+
 def _page(request: HttpRequest, visit: Visit, form: DecisionForm | None = None) -> HttpResponse:
     content: dict[str, Any] = {"markdown": write_markdown(visit.report)}
     if visit.actions:
         decisions = [each.read() for each in visit.run.decisions.all()]
         content["decisions"] = [(each, describe_decision(each)) for each in decisions]
     if Action.DECIDE in visit.actions:
-        origin = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
         links = share_links.open_links(visit.run).select_related("created_by")
         content |= {
             "form": form or DecisionForm(visit.report),
-            "links": [(each, origin + each.get_absolute_url()) for each in links],
+            "links": [(each, whole_address(request, each.get_absolute_url())) for each in links],
         }
     return render_tab(request, visit, TAB, "run/share.html", content)
 

@@ -9,7 +9,6 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from django_htmx.http import HttpResponseClientRefresh, replace_url
 
-from evaluations.core.report import Report
 from evaluations.views.runs import under_way
 from evaluations.views.upload_limits import is_htmx
 from evaluations.views.visit import LinkClosed, Visit
@@ -22,6 +21,7 @@ TABS = {
     "latency/": "Latency",
     "cost/": "Cost",
     "routing/": "Routing",
+    "labels/": "Labels",
     "method/": "Method",
 }
 View = Callable[..., HttpResponse]
@@ -45,13 +45,18 @@ def report_view(respond: View) -> View:
     return view
 
 
-def _tabs(report: Report) -> dict[str, str]:
-    lacking = {"latency/": not report.method.load, "routing/": len(report.arms) < 2 or len(report.arms[0].classes) < 2}
+def _tabs(visit: Visit) -> dict[str, str]:
+    report = visit.report
+    lacking = {
+        "labels/": not visit.rests_on_labels,
+        "latency/": not report.method.load,
+        "routing/": len(report.arms) < 2 or len(report.arms[0].classes) < 2,
+    }
     return {path: title for path, title in TABS.items() if not lacking.get(path)}
 
 
 def render_tab(request: HttpRequest, visit: Visit, tab: str, template: str, content: dict[str, Any]) -> HttpResponse:
-    return render(request, template, visit.context() | {"tabs": _tabs(visit.report), "tab": tab} | content)
+    return render(request, template, visit.context() | {"tabs": _tabs(visit), "tab": tab} | content)
 
 
 def report_tab(tab: str, template: str, content: Callable[..., dict[str, Any]]) -> View:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 from urllib.parse import urlencode
 
-from django.http import HttpRequest, QueryDict
+from django.http import Http404, HttpRequest, QueryDict
 from django.urls import reverse
 
 from evaluations.core.errors import InputError
@@ -24,6 +24,13 @@ class LinkClosed(Exception):
     """The share link was revoked, or never existed."""
 
 
+def _open(run: Run, request: HttpRequest) -> OpenRun:
+    try:
+        return OpenRun(run, request.GET.get("rescore", ""))
+    except InputError:
+        raise Http404 from None
+
+
 @dataclass
 class Visit:
     opened: OpenRun
@@ -37,10 +44,12 @@ class Visit:
     def of(cls, request: HttpRequest, run_id: int | None = None, token: str = "", action: Action = Action.READ) -> Self:
         if run_id is not None:
             run = find_run(request.user, run_id, action)
-            return cls(OpenRun(run), request.GET, run.get_absolute_url(), allowed(request.user, run.experiment.project))
+            return cls(
+                _open(run, request), request.GET, run.get_absolute_url(), allowed(request.user, run.experiment.project)
+            )
         if (shared := find_shared_run(token)) is None:
             raise LinkClosed
-        return cls(OpenRun(shared), request.GET, reverse("shared-run", args=[token]), set())
+        return cls(_open(shared, request), request.GET, reverse("shared-run", args=[token]), set())
 
     @property
     def run(self) -> Run:
@@ -78,11 +87,30 @@ class Visit:
     def profile(self) -> Profile:
         return profile_for(self.run, self.opened.report)
 
+    @property
+    def version(self) -> dict[str, str]:
+        return {"rescore": str(self.opened.rescore)} if self.opened.rescore else {}
+
+    def _newer_labels(self) -> dict[str, Any]:
+        """Whether there is a later rescore than the report shown, or labels that none has yet."""
+        changed_at = self.run.experiment.judged_set.changed_at
+        if not changed_at or changed_at < self.run.created_at or not self.rests_on_labels:
+            return {}
+        latest, checked_at = self.opened.rescores[0] if self.opened.rescores else (None, None)
+        return {
+            "unscored_labels": bool(self.actions) and (checked_at is None or changed_at > checked_at),
+            "later_rescore": latest if latest != self.opened.rescore else None,
+        }
+
+    @property
+    def rests_on_labels(self) -> bool:
+        return self.report.status == "finished" and "quality" in self.run.spec.jobs
+
     @cached_property
     def carried(self) -> dict[str, str]:
-        """What follows the reader from tab to tab: the what-if, and their routing."""
+        """What follows the reader from tab to tab: the rescore, the what-if, and their routing."""
         route = ".".join(self.parameters.getlist("route"))
-        return self.report.what_if | ({"route": route} if re.fullmatch(r"[0-9.]{1,200}", route) else {})
+        return self.version | self.report.what_if | ({"route": route} if re.fullmatch(r"[0-9.]{1,200}", route) else {})
 
     def address(self, path: str = "") -> str:
         return self.root + path + (f"?{urlencode(self.carried)}" if self.carried else "")
@@ -90,17 +118,24 @@ class Visit:
     def context(self) -> dict[str, Any]:
         report, experiment = self.report, self.run.experiment
         member = {"project": experiment.project, "experiment": experiment} if self.actions else {"shared": True}
-        return member | {
-            "run": self.run,
-            "report": report,
-            "declared": self.opened.report,
-            "shown": report.column(report.objective),
-            "objective": objective_label(report),
-            "root": self.root,
-            "what_if": self.carried,
-            "what_if_words": describe_what_if(report),
-            "what_if_problems": self.problems,
-            "may_run": Action.RUN in self.actions,
-            "may_upload": Action.UPLOAD in self.actions and report.status == "finished",
-            "may_decide": Action.DECIDE in self.actions,
-        }
+        return (
+            member
+            | self._newer_labels()
+            | {
+                "rests_on_labels": self.rests_on_labels,
+                "as_declared": f"?{urlencode(self.version)}" if self.version else "",
+                "may_curate": Action.CURATE in self.actions,
+                "run": self.run,
+                "report": report,
+                "declared": self.opened.report,
+                "shown": report.column(report.objective),
+                "objective": objective_label(report),
+                "root": self.root,
+                "what_if": self.carried,
+                "what_if_words": describe_what_if(report),
+                "what_if_problems": self.problems,
+                "may_run": Action.RUN in self.actions,
+                "may_upload": Action.UPLOAD in self.actions and report.status == "finished",
+                "may_decide": Action.DECIDE in self.actions,
+            }
+        )

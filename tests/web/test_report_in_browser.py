@@ -24,7 +24,7 @@ def check(page):
     found = Axe().run(page).response["violations"]
     serious = [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")]
     assert serious == [], page.url
-    assert page.locator("main img").count() == 0
+    assert page.locator("main img[src]").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
 

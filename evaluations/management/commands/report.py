@@ -9,6 +9,7 @@ from evaluations.management.terminal import print_report
 from evaluations.models import Run
 from evaluations.services.projects import project_slug
 from evaluations.services.reports import OpenRun
+from evaluations.services.rescoring import rescore
 from evaluations.services.sweep import end_abandoned_runs
 
 
@@ -40,6 +41,12 @@ class Command(JointdashCommand):
             metavar="FILE",
             help="also save it as .md, .xlsx or .csv; a name ending in queries.csv gets a row for each query and arm",
         )
+        parser.add_argument(
+            "--rescore", action="store_true", help="score its rankings on today's labels, and keep that"
+        )
+        parser.add_argument(
+            "--without", action="append", default=[], choices=["model", "clicks"], help="rescore without those labels"
+        )
         add_json_option(parser)
         super().add_arguments(parser)
 
@@ -49,7 +56,10 @@ class Command(JointdashCommand):
                 raise InputError(f"--{option} {unreadable[0]}: write it as {example}.")
         exports = {path: _export_for(path) for path in options["save"]}
         end_abandoned_runs()
-        opened = OpenRun(_find(options["run"], project_slug(options["project"])))
+        run, without = _find(options["run"], project_slug(options["project"])), set(options["without"])
+        opened = OpenRun(
+            run, str(rescore(run, "the command line", without).pk) if options["rescore"] or without else ""
+        )
         report = opened.under([_key_and_value(text) for text in options["set"] + options["limit"]])
         for path, export in exports.items():
             try:

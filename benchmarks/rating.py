@@ -1,0 +1,45 @@
+"""How soon a rater has the next pair with a million labels stored, alone and among twenty. Exits 1 on a miss.
+
+It runs on PostgreSQL if JOINTDASH_TEST_DATABASE_URL names a scratch server, and else on SQLite.
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from tests import crowd
+from tests.product import Product
+
+MOST_MS = 100
+ROUNDS = {
+    "one rater, no pause": (1, 200, 0),
+    "20 raters, a grade every 2 s each": (20, 20, 2),
+    "20 raters, no pause": (20, 40, 0),
+}
+
+
+def main() -> int:
+    every, met = [], True
+    with tempfile.TemporaryDirectory() as folder, Product(Path(folder) / "product") as product:
+        sessions = list(crowd.set_up(product, queries=10_000, pairs=20_000, raters=20).items())
+        with product.serving() as link:
+            for title, (raters, most, pause) in ROUNDS.items():
+                sent, waits = crowd.rate_together(link, dict(sessions[:raters]), most, pause)
+                p50, p95 = np.percentile(waits, [50, 95])
+                print(
+                    f"{title}: {len(sent)} grades, p50 {p50:.0f} ms, p95 {p95:.0f} ms, most {max(waits):.0f} ms",
+                    flush=True,
+                )
+                every += sent
+                met &= p95 < MOST_MS or (raters > 1 and not pause)
+        whole = crowd.stored(product) == sorted(every) and max(Counter(doc for _, _, doc, _ in every).values()) <= 2
+    print("Every grade is stored once, and no pair has a third rater." if whole else "Grades were LOST or DOUBLED.")
+    print("Targets met." if met and whole else "A target was MISSED.")
+    return 0 if met and whole else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,47 @@
+"""What a rescore moved."""
+
+from typing import NamedTuple
+
+from evaluations.core.paired import SAME
+from evaluations.core.query_scores import QueryScores
+from evaluations.core.report import Report
+from evaluations.core.wording import named, queries
+
+MOST_QUERIES = 10
+
+
+class MovedQuery(NamedTuple):
+    number: int
+    text: str
+    before: float | None
+    after: float
+
+
+def describe_moves(before: Report, after: Report) -> list[str]:
+    """A headline, and the sentences under it."""
+    if before.winner == after.winner:
+        words = [f"{after.winner} still wins." if after.winner else "There is still no winner."]
+    else:
+        words = [f"{after.winner or 'No arm'} now wins, where {before.winner or 'no arm'} did."]
+    if before.winner == after.winner and (
+        settled := [each for each in before.too_close if each not in after.too_close]
+    ):
+        words.append(f"It is no longer too close to call against {named(settled)}.")
+    if before.winner == after.winner and (closer := [each for each in after.too_close if each not in before.too_close]):
+        words.append(f"It is now too close to call against {named(closer)}.")
+    if before.method.queries != after.method.queries:
+        words.append(f"The means are now of {queries(after.method.queries)}, and were of {before.method.queries:,}.")
+    return [*words, "A score can fall when labels are added, since a newly found good result raises the ideal."]
+
+
+def moved_queries(report: Report, before: QueryScores, after: QueryScores) -> list[MovedQuery]:
+    """The challenger's largest moves. A query that had no labels comes last."""
+    arm = report.challenger.name
+    was = dict(zip(before.keys, before.scores.get(arm, {}).get(report.objective, []), strict=False))
+    moves = [
+        MovedQuery(index + 1, after.title(index), was.get(after.keys[index]), score)
+        for index, score in enumerate(after.scores.get(arm, {}).get(report.objective, []))
+        if score is not None
+    ]
+    moved = [each for each in moves if each.before is None or abs(each.after - each.before) > SAME]
+    return sorted(moved, key=lambda each: 0 if each.before is None else -abs(each.after - each.before))[:MOST_QUERIES]

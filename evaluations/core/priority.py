@@ -1,0 +1,121 @@
+"""The order in which to rate a pool, so that the first labels say most about which arm is better."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count, cycle
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluations.core.judged import Grades, Rankings
+from evaluations.core.measures import Floats, Gain
+
+BY_EFFECT = 8
+"""Pairs chosen for their effect on the difference, for each top-ranked one and each random one."""
+
+
+@dataclass(frozen=True)
+class _Pool:
+    pairs: list[tuple[str, str]]
+    effect: Floats
+    best_discount: Floats
+    weight: Floats
+
+
+def rating_order(
+    rankings: Mapping[str, Rankings],
+    grades: Grades,
+    *,
+    contenders: Collection[str],
+    depth: int,
+    top_grade: float,
+    weights: Mapping[str, float] | None = None,
+    gain: Gain = "linear",
+    seed: int = 0,
+) -> list[tuple[str, str]]:
+    """Every (query key, document id) in any arm's top `depth` that has no grade, the most useful first.
+
+    With fewer than two contenders, every arm contends. A query that `weights` leaves out weighs nothing.
+    """
+    contending = np.array([name in contenders for name in rankings], np.bool_)
+    if contending.sum() < 2:
+        contending[:] = True
+    pool = _pool(list(rankings.values()), contending, grades, depth, top_grade, weights, gain)
+    luck = _luck(pool.pairs, seed)
+    by_effect = np.lexsort((luck, -pool.best_discount, -pool.effect))
+    by_rank = np.lexsort((luck, -pool.weight, -pool.best_discount))
+    return [pool.pairs[index] for index in _mixed(by_effect, by_rank, np.argsort(luck))]
+
+
+def _pool(
+    arms: Sequence[Rankings],
+    contending: NDArray[np.bool_],
+    grades: Grades,
+    depth: int,
+    top_grade: float,
+    weights: Mapping[str, float] | None,
+    gain: Gain,
+) -> _Pool:
+    longest = max(map(len, chain(grades.values(), *(arm.values() for arm in arms))), default=0)
+    discounts = 1 / np.log2(np.arange(min(depth, longest)) + 2)
+    pairs: list[tuple[str, str]] = []
+    parts = [np.empty((3, 0))]
+    for key in dict.fromkeys(chain.from_iterable(arms)):
+        known = grades.get(key, {})
+        doc_ids, earns = _discounts([arm.get(key, [])[:depth] for arm in arms], discounts)
+        unrated = np.array([doc_id not in known for doc_id in doc_ids], np.bool_)
+        pairs += [(key, doc_id) for doc_id in doc_ids if doc_id not in known]
+        weight = 1.0 if weights is None else weights.get(key, 0.0)
+        earns = earns[:, unrated]
+        effect = np.ptp(earns[contending], axis=0) * weight / max(_ideal(known.values(), discounts, top_grade, gain), 1)
+        parts.append(np.stack([effect, earns.max(axis=0), np.full_like(effect, weight)]))
+    return _Pool(pairs, *np.concatenate(parts, axis=1))
+
+
+def _discounts(tops: Sequence[Sequence[str]], discounts: Floats) -> tuple[list[str], Floats]:
+    """One query's pooled ids, and the discount at which each arm holds each of them: 0 where it does not."""
+    columns: dict[str, int] = defaultdict(count().__next__)
+    column = np.fromiter(map(columns.__getitem__, chain.from_iterable(tops)), np.intp)
+    lengths = np.fromiter(map(len, tops), np.intp)
+    arm = np.repeat(np.arange(len(tops)), lengths)
+    rank = np.arange(len(column)) - (np.cumsum(lengths) - lengths)[arm]
+    earns = np.zeros((len(tops), len(columns)))
+    # A repeated id earns only at its first place.
+    np.maximum.at(earns, (arm, column), discounts[rank])
+    return list(columns), earns
+
+
+def _ideal(grades: Iterable[float], discounts: Floats, top_grade: float, gain: Gain) -> float:
+    """The ideal DCG, in units of the top grade's gain."""
+    if top_grade <= 0:
+        return 0.0
+    best = np.clip(sorted(grades, reverse=True)[: len(discounts)], 0, top_grade)
+    if gain == "linear":
+        shares = best / top_grade
+    else:
+        shares = (np.exp2(best - top_grade) - np.exp2(-top_grade)) / (1 - np.exp2(-top_grade))
+    return float(shares @ discounts[: len(best)])
+
+
+def _luck(pairs: Sequence[tuple[str, str]], seed: int) -> NDArray[np.uint64]:
+    """A random number that belongs to the pair, so that ordering again does not reshuffle what is left."""
+    hashes = np.fromiter((zlib.crc32(f"{key}\t{doc_id}".encode()) for key, doc_id in pairs), np.uint64, len(pairs))
+    first, second = np.random.default_rng(seed).integers(2**64, size=2, dtype=np.uint64) | np.uint64(1)
+    # CRC is linear, so ids that are alike would otherwise stay together.
+    hashes *= first
+    return (hashes ^ (hashes >> np.uint64(32))) * second
+
+
+def _mixed(by_effect: NDArray[np.intp], by_rank: NDArray[np.intp], by_luck: NDArray[np.intp]) -> list[int]:
+    turns = cycle([iter(by_effect.tolist())] * BY_EFFECT + [iter(by_rank.tolist()), iter(by_luck.tolist())])
+    taken = bytearray(len(by_effect))
+    order = []
+    for _, source in zip(range(len(taken)), turns, strict=False):
+        for index in source:
+            if not taken[index]:
+                taken[index] = True
+                order.append(index)
+                break
+    return order

@@ -1,0 +1,60 @@
+"""The form for a judged set's guidelines, scale and queue."""
+
+from typing import Any
+
+from django import forms
+
+from evaluations.core.scale import MOST_STEPS, Step
+from evaluations.models import JudgedSet
+
+FIELDS = ("name", "guidelines", "raters_per_pair", "check_every")
+
+
+class SetSettingsForm(forms.Form):
+    name = forms.CharField(max_length=255, help_text="Raters see it, so it should name no arm.")
+    guidelines = forms.CharField(
+        required=False,
+        max_length=20_000,
+        widget=forms.Textarea(attrs={"rows": 7}),
+        help_text="Shown beside every pair: who is searching, and how to treat the usual doubtful cases.",
+    )
+    raters_per_pair = forms.IntegerField(
+        label="Raters for each pair", min_value=1, max_value=20, help_text="Two or more also show how far they agree."
+    )
+    check_every = forms.IntegerField(
+        label="A known answer in every",
+        min_value=0,
+        max_value=1000,
+        help_text="So many pairs; 0 for none. Known answers are adjudicated grades and authoritative imports.",
+    )
+
+    def __init__(self, judged_set: JudgedSet, data: Any = None) -> None:
+        initial = {name: getattr(judged_set, name) for name in FIELDS}
+        for grade, name, description in judged_set.scale:
+            initial |= {f"name_{grade}": name, f"description_{grade}": description}
+        super().__init__(data, initial=initial)
+        self._steps = len(judged_set.scale)
+        for grade in range(MOST_STEPS):
+            for part, longest in (("name", 30), ("description", 300)):
+                label = f"{part.capitalize()} of grade {grade}"
+                widget = forms.TextInput(attrs={"aria-label": label})
+                self.fields[f"{part}_{grade}"] = forms.CharField(
+                    label=label, required=False, max_length=longest, widget=widget
+                )
+
+    def scale_rows(self) -> list[tuple[int, Any, Any]]:
+        """The steps there are, and a blank one to add another."""
+        typed = max((grade + 1 for grade in range(MOST_STEPS) if self.data.get(f"name_{grade}")), default=0)
+        grades = range(min(max(self._steps, typed) + 1, MOST_STEPS))
+        return [(grade, self[f"name_{grade}"], self[f"description_{grade}"]) for grade in grades]
+
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        steps = [Step(n, given.get(f"name_{n}", ""), given.get(f"description_{n}", "")) for n in range(MOST_STEPS)]
+        while steps and not steps[-1].name:
+            steps.pop()
+        if len(steps) < 2 or not all(step.name for step in steps):
+            raise forms.ValidationError("Name every grade from 0 up to the highest, and at least two.")
+        if given.get("check_every") == 1:
+            raise forms.ValidationError("With a known answer in every pair, nothing new would be rated.")
+        return {name: given.get(name) for name in FIELDS} | {"steps": steps}

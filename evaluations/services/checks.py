@@ -1,0 +1,38 @@
+"""Pairs with a known answer, which are slipped in among a rater's others."""
+
+import random
+from collections.abc import Collection
+
+from evaluations.core.judged import Grades
+from evaluations.core.merging import merge_voices
+from evaluations.models import JudgedSet, Label, RatingTask
+from evaluations.services.documents import documents_for
+from evaluations.services.labels import active_queries, read_voices
+
+MOST_CHECKS = 200
+CERTAIN = ("adjudicated", "authoritative")
+
+
+def known_answers(judged_set: JudgedSet, query_ids: Collection[int] | None = None) -> Grades:
+    return merge_voices(voice for voice in read_voices(judged_set, query_ids) if voice.tier in CERTAIN).grades
+
+
+def refresh_checks(judged_set: JudgedSet) -> None:
+    room = MOST_CHECKS - judged_set.tasks.exclude(known_grade=None).count()
+    adjudicated = Label.objects.filter(query__judged_set=judged_set, source=Label.Source.ADJUDICATED)
+    if room <= 0 or not (judged_set.batches.filter(authoritative=True).exists() or adjudicated.exists()):
+        return
+    ids, on_scale = {query.key: query.pk for query in active_queries(judged_set)}, {s.grade for s in judged_set.scale}
+    # Drawn grade by grade, or a rater who always pressed 0 would pass most of them.
+    by_grade: dict[float, list[tuple[int, str]]] = {grade: [] for grade in on_scale}
+    for key, of_query in known_answers(judged_set).items():
+        for doc_id, grade in of_query.items():
+            by_grade.get(grade, []).append((ids[key], doc_id))
+    draw = random.Random(judged_set.pk)
+    for grade, pairs in by_grade.items():
+        drawn = draw.sample(pairs, min(len(pairs), 20 * MOST_CHECKS))
+        shown = documents_for(judged_set, {doc_id for _, doc_id in drawn})
+        for query, doc_id in [pair for pair in drawn if pair[1] in shown][: room // len(by_grade)]:
+            known = {"known_grade": grade, "is_open": False}
+            created = known | {"judged_set": judged_set, "position": draw.random()}
+            RatingTask.objects.update_or_create(query_id=query, doc_id=doc_id, defaults=known, create_defaults=created)

@@ -1,0 +1,97 @@
+"""Ask the raters about a run's results, the pairs that most affect its decision first."""
+
+import time
+from datetime import timedelta
+
+from django.db.models import Exists, F, OuterRef
+from django.utils import timezone
+
+from evaluations.core.errors import InputError
+from evaluations.core.priority import rating_order
+from evaluations.core.report import Report
+from evaluations.core.unjudged import Outlook, outlook, traffic_weights
+from evaluations.models import RatingPool, RatingTask, Run
+from evaluations.services.checks import refresh_checks
+from evaluations.services.labels import read_merged
+from evaluations.services.rating_tasks import PART, ask_people
+from evaluations.services.reports import OpenRun, frozen_facts, rankings_of
+from evaluations.services.rescoring import live_queries
+
+MOST_PAIRS = 200_000
+SOONEST_REORDER = timedelta(seconds=15)
+DOES_NOT_COUNT = {
+    RatingPool.Include.UNJUDGED: (),
+    RatingPool.Include.INFERRED: ("clicks", "model"),
+    RatingPool.Include.EVERYTHING: ("authoritative", "import", "clicks", "model"),
+}
+
+
+def outlook_of(opened: OpenRun, report: Report) -> Outlook:
+    facts = opened.facts(with_log=report.weighting == "traffic")
+    top = max((max(grades.values()) for grades in facts.grades.values() if grades), default=0)
+    top = max([top, *(grade for grade, *_ in opened.run.experiment.judged_set.steps)]) or 1
+    return outlook(report, facts, rankings_of(opened.run), top)
+
+
+def pool_run(opened: OpenRun, report: Report, depth: int, include: str) -> int:
+    """Queue the run's pairs in place of those that it queued before, and count those that are now open."""
+    run, judged_set, now = opened.run, opened.run.experiment.judged_set, timezone.now()
+    rivals = outlook_of(opened, report).rivals
+    contenders = [report.winner, *rivals] if report.winner and rivals else []
+    settings = {
+        "depth": depth,
+        "include": include,
+        "contenders": contenders,
+        "by_traffic": report.weighting == "traffic",
+    }
+    pairs = _in_order(RatingPool(run=run, **settings))
+    if len(pairs) > MOST_PAIRS:
+        raise InputError(f"That is {len(pairs):,} pairs, and a queue takes {MOST_PAIRS:,}. Choose a smaller depth.")
+    RatingPool.objects.update_or_create(run=run, defaults=settings | {"ordered_at": now, "next_order_at": now})
+    withdraw(run)
+    ask_people(judged_set, pairs, run)
+    refresh_checks(judged_set)
+    return run.rating_tasks.filter(is_open=True).count()
+
+
+def withdraw(run: Run) -> None:
+    """A pair that someone has been handed stays, since their grade may be on its way."""
+    run.rating_tasks.filter(claims=None, known_grade=None).delete()
+
+
+def _in_order(pool: RatingPool) -> list[tuple[int, str]]:
+    run, judged_set = pool.run, pool.run.experiment.judged_set
+    facts = frozen_facts(run, with_log=pool.by_traffic)
+    ids = live_queries(judged_set, facts.queries)
+    rankings = {arm: {key: its[key] for key in ids if key in its} for arm, its in rankings_of(run).items()}
+    ordered = rating_order(
+        rankings,
+        read_merged(judged_set, without=DOES_NOT_COUNT[RatingPool.Include(pool.include)]).grades,
+        contenders=pool.contenders,
+        depth=pool.depth,
+        top_grade=judged_set.scale[-1].grade,
+        weights=traffic_weights(facts, list(ids)) if pool.by_traffic else None,
+        gain=run.spec.gain,
+    )
+    return [(ids[key], doc_id) for key, doc_id in ordered]
+
+
+def reorder_pools() -> None:
+    """New labels change which pair matters most, so the open tasks swap places."""
+    waiting = RatingTask.objects.filter(run=OuterRef("run"), is_open=True)
+    stale = RatingPool.objects.filter(Exists(waiting), run__experiment__judged_set__changed_at__gt=F("ordered_at"))
+    for pool in stale.filter(next_order_at__lt=timezone.now()).select_related("run__experiment__judged_set"):
+        began, now, row = time.monotonic(), timezone.now(), RatingPool.objects.filter(pk=pool.pk)
+        if not row.filter(ordered_at=pool.ordered_at).update(ordered_at=now, next_order_at=now + 40 * SOONEST_REORDER):
+            continue
+        place = {pair: number for number, pair in enumerate(_in_order(pool))}
+        rows = pool.run.rating_tasks.filter(is_open=True).only("query", "doc_id", "position", "run")
+        tasks = [task for task in rows if (task.query_id, task.doc_id) in place]
+        positions = sorted(task.position for task in tasks)
+        tasks.sort(key=lambda task: place[task.query_id, task.doc_id])
+        for task, position in zip(tasks, positions, strict=True):
+            task.position = position
+        for start in range(0, len(tasks), PART // 4):
+            RatingTask.objects.bulk_update(tasks[start : start + PART // 4], ["position"])
+        # With very many labels this takes a while, and it must leave the worker free most of the time.
+        row.update(next_order_at=now + max(SOONEST_REORDER, timedelta(seconds=20 * (time.monotonic() - began))))

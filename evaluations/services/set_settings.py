@@ -1,0 +1,40 @@
+"""Change how a judged set is rated."""
+
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from evaluations.core.errors import InputError
+from evaluations.core.scale import Step
+from evaluations.core.wording import listed
+from evaluations.models import JudgedSet, Label
+from evaluations.services.checks import refresh_checks
+from evaluations.services.rating_queue import lock
+from evaluations.services.rating_tasks import recount
+
+WORDS = {
+    "name": "the name",
+    "guidelines": "the guidelines",
+    "steps": "the scale",
+    "raters_per_pair": "the raters for each pair",
+    "check_every": "how often a pair is a check",
+}
+
+
+def change_settings(judged_set: JudgedSet, by: User, steps: list[Step], **settings: Any) -> None:
+    settings["steps"] = [list(step) for step in steps]
+    changed = {name: value for name, value in settings.items() if value != getattr(judged_set, name)}
+    with transaction.atomic():
+        lock(judged_set)
+        here = (Label.Source.PERSON, Label.Source.ADJUDICATED)
+        beyond = Label.objects.filter(query__judged_set=judged_set, source__in=here, grade__gt=steps[-1].grade)
+        if "steps" in changed and (label := beyond.order_by("-grade").first()):
+            raise InputError(f"People have already given grade {label.grade:g}, so the scale must keep it.")
+        if changed:
+            JudgedSet.objects.filter(pk=judged_set.pk).update(**changed)
+            judged_set.events.create(by=by.get_username(), what=f"Changed {listed(WORDS[name] for name in changed)}.")
+        judged_set.refresh_from_db()
+        if "raters_per_pair" in changed:
+            recount(judged_set)
+    refresh_checks(judged_set)

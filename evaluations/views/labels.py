@@ -1,0 +1,93 @@
+"""A report's Labels tab: what is unjudged, the way to the raters, and rescores."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from evaluations.core.errors import InputError
+from evaluations.core.moved import describe_moves, moved_queries
+from evaluations.core.unjudged import describe_outlook
+from evaluations.core.wording import counted
+from evaluations.forms.pool import PoolForm
+from evaluations.forms.problems import problems_of
+from evaluations.services import pooling
+from evaluations.services.access import Action
+from evaluations.services.reports import OpenRun
+from evaluations.services.rescoring import rescore
+from evaluations.views.tabs import report_tab, report_view
+from evaluations.views.visit import Visit
+
+TAB = "labels/"
+
+
+def _outlook(visit: Visit) -> dict[str, Any]:
+    seen = pooling.outlook_of(visit.opened, visit.report)
+    return {"outlook": seen, "words": describe_outlook(visit.report, seen)}
+
+
+def _moves(visit: Visit) -> dict[str, Any]:
+    if not visit.report.rescore:
+        return {}
+    original = OpenRun(visit.run)
+    before, after = original.under(list(visit.report.what_if.items())), visit.report
+    return {
+        "moves": describe_moves(before, after),
+        "moved_arms": [
+            (row, was, now := row.value(after.objective), None if now is None or then is None else now - then, then)
+            for row, was in zip(after.arms, before.arms, strict=True)
+            for then in [was.value(after.objective)]
+        ],
+        "moved_queries": moved_queries(after, original.scores, visit.opened.scores),
+    }
+
+
+def labels_context(visit: Visit) -> dict[str, Any]:
+    content = _outlook(visit) | _moves(visit)
+    seen, run = content["outlook"], visit.run
+    tasks = run.rating_tasks.aggregate(all=Count("pk"), open=Count("pk", filter=Q(is_open=True)))
+    return content | {
+        "rows": [(row, seen.by_arm.get(row.name), row.metrics.get("judged@10")) for row in visit.report.arms],
+        "form": PoolForm(initial={"depth": seen.depth}),
+        "tasks": tasks | {"done": tasks["all"] - tasks["open"]},
+        "rescores": visit.opened.rescores,
+    }
+
+
+labels = report_tab(TAB, "run/labels.html", labels_context)
+outlook = report_view(lambda request, visit: render(request, "run/_outlook.html", visit.context() | _outlook(visit)))
+
+
+@require_POST
+def pool(request: HttpRequest, run_id: int) -> HttpResponse:
+    visit, form = Visit.of(request, run_id, action=Action.CURATE), PoolForm(request.POST)
+    if "withdraw" in request.POST:
+        pooling.withdraw(visit.run)
+        return redirect(visit.address(TAB))
+    try:
+        if visit.report.status != "finished" or not form.is_valid():
+            raise InputError(" ".join(problems_of(form)) or "Only a finished run's results can be rated.")
+        waiting = pooling.pool_run(visit.opened, visit.report, **form.cleaned_data)
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(visit.address(TAB))
+    if waiting and "rate" in request.POST:
+        return redirect(f"{reverse('rate', args=[visit.run.experiment.judged_set_id])}?run={run_id}")
+    nothing = "Nothing is left to rate: each of those results has its labels, or a rater could not rate it."
+    messages.success(request, f"{counted(waiting, 'pair')} to rate." if waiting else nothing)
+    return redirect(visit.address(TAB))
+
+
+@require_POST
+def make_rescore(request: HttpRequest, run_id: int) -> HttpResponse:
+    visit = Visit.of(request, run_id, action=Action.CURATE)
+    without = [each for each in ("clicks", "model") if each in request.POST.getlist("without")]
+    try:
+        visit.carried["rescore"] = str(rescore(visit.run, request.user.get_username(), without).pk)
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect(visit.address(TAB))

@@ -1,0 +1,123 @@
+"""The raters' pages. Nothing here says which arm returned a document, at what rank, or what anyone else thought."""
+
+from dataclasses import asdict
+from typing import Any, cast
+
+from django.contrib.auth.models import User
+from django.core.paginator import Paginator
+from django.db.models import Count, OuterRef, Subquery
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_POST, require_safe
+from pydantic import BaseModel, Field, ValidationError
+
+from evaluations.models import Document, JudgedSet, Label, RatingTask
+from evaluations.services import rating_queue
+from evaluations.services.access import Action, find_set, may, projects_of
+from evaluations.services.documents import documents_for
+from evaluations.services.grading import LARGEST_ID, LONGEST_NOTE, Answer, own_labels, store_answers
+
+LONGEST_TEXT = 20_000
+LABELS_A_PAGE = 50
+
+
+class Exchange(BaseModel):
+    """What the workspace sends: its unsaved answers, and what it wants to be shown."""
+
+    rater: str
+    answers: list[Answer] = Field(default=[], max_length=200)
+    run: int | None = Field(default=None, ge=1, le=LARGEST_ID)
+    revise: int | None = Field(default=None, ge=1, le=LARGEST_ID)
+    whole_query: int | None = Field(default=None, ge=1, le=LARGEST_ID)
+    return_skipped: bool = False
+
+
+@require_safe
+def rating(request: HttpRequest) -> HttpResponse:
+    projects = [each for each in projects_of(request.user) if may(request.user, each, Action.RATE)]
+    queued = (
+        JudgedSet.objects.filter(project__in=projects, published=True).alias(pairs=Count("tasks")).filter(pairs__gt=0)
+    )
+    sets = [
+        (each, rating_queue.progress_of(each, cast(User, request.user))) for each in queued.select_related("project")
+    ]
+    if len(sets) == 1:
+        return redirect("rate", sets[0][0].pk)
+    return render(request, "rate/sets.html", {"sets": sorted(sets, key=lambda each: -each[1].left)})
+
+
+@require_safe
+@ensure_csrf_cookie
+def workspace(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.RATE)
+    curates = may(request.user, judged_set.project, Action.CURATE)
+    context = {"judged_set": judged_set, "curates": curates, "project": judged_set.project if curates else None}
+    return render(request, "rate/workspace.html", context | {"longest_note": LONGEST_NOTE})
+
+
+@require_POST
+def exchange(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set, user = find_set(request.user, set_id, Action.RATE), cast(User, request.user)
+    try:
+        sent = Exchange.model_validate_json(request.body)
+    except ValidationError as error:
+        return JsonResponse({"problem": error.errors()[0]["msg"]}, status=400)
+    if sent.rater != user.get_username():
+        return JsonResponse({"problem": "Someone else has signed in on this browser."}, status=409)
+    refused = store_answers(judged_set, user, sent.answers)
+    if sent.return_skipped:
+        rating_queue.return_skipped(judged_set, user)
+    asked = rating_queue.own_task(judged_set, user, sent.revise) if sent.revise else []
+    if sent.whole_query:
+        asked = rating_queue.whole_query(judged_set, user, sent.whole_query)
+    held = rating_queue.next_tasks(judged_set, user, sent.run)
+    pairs = _pairs(judged_set, user, [*held, *asked])
+    progress = asdict(rating_queue.progress_of(judged_set, user, sent.run))
+    return JsonResponse(
+        {"refused": refused, "held": pairs[: len(held)], "asked": pairs[len(held) :], "progress": progress}
+    )
+
+
+def _pairs(judged_set: JudgedSet, user: User, tasks: list[RatingTask]) -> list[dict[str, Any]]:
+    documents = documents_for(judged_set, {task.doc_id for task in tasks})
+    own = {
+        (each.query_id, each.doc_id): each for each in own_labels(judged_set, user, {task.query_id for task in tasks})
+    }
+    return [
+        {
+            "task": task.pk,
+            "query": {"id": task.query_id, "text": str(task.query), "need": task.query.need},
+            "document": _document(judged_set, task.doc_id, documents.get(task.doc_id)),
+            "answer": _answer(own.get((task.query_id, task.doc_id))),
+        }
+        for task in tasks
+    ]
+
+
+def _document(judged_set: JudgedSet, doc_id: str, found: Document | None) -> dict[str, Any]:
+    if found is None:
+        return {"id": doc_id, "shown": None, "title": "", "text": "", "picture": "", "fields": []}
+    fields = [field for field in found.fields if not judged_set.shown_fields or field[0] in judged_set.shown_fields]
+    picture = found.picture if found.picture.lower().startswith(("http://", "https://")) else ""
+    text = found.text if len(found.text) <= LONGEST_TEXT else f"{found.text[:LONGEST_TEXT]}…"
+    return {"id": doc_id, "shown": found.pk, "title": found.title, "text": text, "picture": picture, "fields": fields}
+
+
+def _answer(label: Label | None) -> dict[str, Any] | None:
+    if label is None:
+        return None
+    return {"action": "cannot" if label.grade is None else "grade", "grade": label.grade, "note": label.note}
+
+
+@require_safe
+def own_grades(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.RATE)
+    task = RatingTask.objects.filter(query=OuterRef("query"), doc_id=OuterRef("doc_id")).values("pk")
+    labels = (
+        own_labels(judged_set, cast(User, request.user)).select_related("query", "shown").annotate(task=Subquery(task))
+    )
+    page = Paginator(labels, LABELS_A_PAGE).get_page(request.GET.get("page"))
+    names = {step.grade: step.name for step in judged_set.scale}
+    rows = [(label, names.get(label.grade, "")) for label in page]
+    return render(request, "rate/own_grades.html", {"judged_set": judged_set, "page": page, "rows": rows})

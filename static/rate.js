@@ -1,0 +1,204 @@
+// The rater's workspace: one pair at a time, or a whole query as a list. A key acts at once; the outbox does the saving.
+
+import { Outbox } from "./outbox.js";
+
+const find = (selector, within = document) => within.querySelector(selector);
+const workspace = find("#workspace");
+const note = find("#note");
+const parameters = new URLSearchParams(location.search);
+const number = (name) => (/^[1-9]\d{0,14}$/.test(parameters.get(name)) ? Number(parameters.get(name)) : null);
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+let queue = [];
+let list = null;
+let place = 0;
+let progress = null;
+let trouble = null;
+let drawn = null;
+const trail = [];
+
+const current = () => (list ? list[place] : queue[0]);
+
+const outbox = new Outbox({
+  address: workspace.dataset.exchange,
+  rater: workspace.dataset.rater,
+  run: number("run"),
+  troubled(kind) {
+    trouble = kind;
+    draw();
+  },
+  heard(reply, sent) {
+    [trouble, progress] = [null, reply.progress];
+    const unsent = outbox.tasks;
+    const held = reply.held.filter((pair) => !unsent.has(pair.task));
+    // What is on the screen never changes under the rater's hand, even if its lease has gone.
+    const stays = (pair, index) => index === 0 || pair.wanted || unsent.has(pair.task) || held.some((each) => each.task === pair.task);
+    queue = queue.filter(stays);
+    queue.push(...held.filter((pair) => !queue.some((each) => each.task === pair.task)));
+    if (sent.revise && reply.asked.length) bringBack(reply.asked[0]);
+    if (sent.whole_query && sent.whole_query === current()?.task && reply.asked.length) {
+      const local = [...queue, ...trail.map((step) => step.pair).reverse()];
+      list = reply.asked.map((pair) => local.find((each) => each.task === pair.task) ?? pair);
+      place = Math.max(0, list.findIndex((pair) => !pair.answer));
+    }
+    for (const reason of Object.values(reply.refused)) {
+      find("#refused").hidden = false;
+      find("#refused").append(`An answer was not stored. ${reason} `);
+    }
+    queue.forEach((pair) => pair.document.picture && (pair.preloaded ??= picture(pair)));
+    draw();
+  },
+});
+
+function picture(pair) {
+  return Object.assign(new Image(), { referrerPolicy: "no-referrer", src: pair.document.picture });
+}
+
+function bringBack(pair) {
+  queue = [Object.assign(pair, { wanted: true }), ...queue.filter((each) => each.task !== pair.task)];
+}
+
+function post(pair, answer) {
+  outbox.add({ task: pair.task, shown: pair.document.shown, ...answer });
+}
+
+function answer(action, grade = null) {
+  const pair = current();
+  if (!pair) return;
+  const given = { action, grade, note: note.value.trim() };
+  trail.push({ pair, before: pair.answer, given });
+  if (action !== "skip") pair.answer = given;
+  queue = queue.filter((each) => each.task !== pair.task);
+  post(pair, given);
+  if (list && ++place === list.length) list = null;
+}
+
+const actions = {
+  skip: () => answer("skip"),
+  cannot: () => answer("cannot"),
+  again: () => outbox.send({ return_skipped: true }),
+  undo() {
+    if (!trail.length) return;
+    const { pair, before, given } = trail.pop();
+    Object.assign(pair, { answer: before, draft: given.note });
+    post(pair, before ?? { action: "undo" });
+    if (!list || (place = list.indexOf(pair)) < 0) list = null;
+    if (!list || !before) bringBack(pair);
+  },
+  note() {
+    note.hidden = false;
+    note.focus();
+  },
+  list() {
+    if (list) list = null;
+    else if (current()) outbox.send({ whole_query: current().task });
+  },
+  move(by) {
+    place = Math.min(Math.max(place + by, 0), list.length - 1);
+  },
+};
+
+function words({ action, grade }) {
+  const name = find(`[data-grade="${grade}"]`)?.dataset.name ?? "";
+  return { grade: `${grade} ${name}`, cannot: "cannot rate", skip: "skipped" }[action];
+}
+
+function card(pair, index) {
+  const article = find("#document").content.firstElementChild.cloneNode(true);
+  const { id, title, text, fields, picture } = pair.document;
+  const bare = !title && !text && !picture && !fields.length;
+  Object.assign(find("h3", article), { textContent: bare ? id : title, hidden: !bare && !title });
+  find(".text", article).textContent = bare ? "Only this document's id is known. If that is not enough, skip it and tell your manager." : text;
+  for (const field of fields) {
+    find("dl", article).append(...["dt", "dd"].map((tag, part) => Object.assign(document.createElement(tag), { textContent: field[part] })));
+  }
+  if (picture) Object.assign(find("img", article), { src: picture, hidden: false, alt: "The document's picture" });
+  if (pair.answer) Object.assign(find(".given", article), { textContent: `You gave: ${words(pair.answer)}`, hidden: false });
+  article.dataset.task = pair.task;
+  article.classList.toggle("selected", !!list && index === place);
+  article.addEventListener("click", () => list && ((place = index), draw()));
+  return article;
+}
+
+function drawPairs() {
+  const pair = current();
+  const state = JSON.stringify([pair?.task, list?.map((each) => each.answer), pair?.answer]);
+  if (state === drawn) return;
+  drawn = state;
+  const heading = find("#query h2");
+  if (pair && heading.textContent !== pair.query.text) {
+    // A rater at speed must notice that the query has changed.
+    find("#query").animate({ backgroundColor: ["var(--warn-soft)", "var(--surface)"] }, 900);
+  }
+  find("#query").hidden = !pair;
+  heading.textContent = pair?.query.text ?? "";
+  find("#query p").textContent = pair?.query.need ?? "";
+  find("#documents").classList.toggle("listed", !!list);
+  find("#documents").replaceChildren(...(list ?? (pair ? [pair] : [])).map(card));
+  note.value = pair?.draft ?? pair?.answer?.note ?? "";
+  note.hidden = !note.value;
+  delete pair?.draft;
+  find('[data-do="list"] span').textContent = list ? "One at a time" : "Whole query";
+  if (list) find(".selected").scrollIntoView({ block: "center" });
+  else scrollTo(0, 0);
+}
+
+function drawStanding() {
+  const waiting = counted(outbox.size, "answer");
+  const safe = outbox.kept ? "kept in this browser and will be sent" : "not saved yet, so keep this page open. They will be sent";
+  const messages = {
+    offline: `No connection to the server. ${outbox.size ? `${waiting} ${outbox.size === 1 ? "is" : "are"} ${safe} when it is back.` : "Trying again."}`,
+    "signed out": `You are no longer signed in as ${workspace.dataset.rater}. ${outbox.size ? `${waiting} ${outbox.size === 1 ? "is" : "are"} ${safe} when you are.` : ""}`,
+    barred: `You no longer have access to this set. ${waiting} could not be saved.`,
+    refused: `The server could not read ${waiting}. Reload the page to try again.`,
+  };
+  find("#trouble").hidden = !trouble;
+  if (find("#trouble span").textContent !== (messages[trouble] ?? "")) find("#trouble span").textContent = messages[trouble] ?? "";
+  find("#trouble a").hidden = trouble !== "signed out";
+  find("#saving").textContent = !outbox.size ? (progress ? "✓ All saved" : "") : trouble ? `${waiting} not saved yet` : "Saving…";
+  find("#last").textContent = trail.length ? `Last: ${words(trail.at(-1).given)}` : "";
+  find("#keys").hidden = !current() && !trail.length;
+  find("#idle").hidden = !!current() || !progress || outbox.size > 0 || !!trouble;
+  if (!progress) return;
+  find("#counts").textContent = `You have answered ${progress.answered.toLocaleString("en")} · ${progress.left.toLocaleString("en")} left`;
+  Object.assign(find("#progress"), { max: progress.answered + progress.left || 1, value: progress.answered });
+  find("#idle h2").textContent = progress.left ? "Nothing for you just now" : progress.answered ? "All done. Thank you." : "Nothing to rate yet";
+  find("#idle p").textContent = progress.left
+    ? `Other raters are holding the last ${counted(progress.left, "pair")}. Any that they leave come to you within minutes.`
+    : progress.skipped ? `You skipped ${counted(progress.skipped, "pair")}.` : "More appear here when a manager puts them in the queue.";
+  find("#again").hidden = !progress.skipped;
+}
+
+function draw() {
+  drawPairs();
+  drawStanding();
+}
+
+function press(button) {
+  if (button.dataset.grade) answer("grade", Number(button.dataset.grade));
+  else actions[button.dataset.do]();
+  draw();
+}
+
+workspace.addEventListener("click", ({ target, detail }) => {
+  const button = target.closest("[data-grade], [data-do]");
+  // The second click of a double click would land on the next pair.
+  if (button && (detail < 2 || !button.dataset.grade)) press(button);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.target === note) return void (["Enter", "Escape"].includes(event.key) && note.blur());
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const by = { ArrowDown: 1, ArrowUp: -1, j: 1, k: -1 }[event.key];
+  // On some layouts the digit row types other signs unless Shift is held.
+  const key = /^(Digit|Numpad)\d$/.test(event.code) ? event.code.at(-1) : event.key === "Backspace" ? "u" : event.key.toLowerCase();
+  const button = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key);
+  if (!button && !(by && list)) return;
+  event.preventDefault();
+  if (!button) actions.move(by), draw();
+  // A key that is held down must not grade pairs that nobody has read.
+  else if (!event.repeat) press(button);
+});
+
+if (number("run") && find("#back")) find("#back").href = `/runs/${number("run")}/labels/`;
+outbox.send(number("revise") ? { revise: number("revise") } : {});

@@ -1,0 +1,86 @@
+"""Many raters at once, over HTTP, against a real server."""
+
+import http.client
+import json
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+SET_UP = """
+import json
+from django.db import connection, transaction
+from django.test import Client
+from evaluations.models import Document, JudgedSet, Label, Query
+from evaluations.services.labels import add_batch
+from evaluations.services.members import set_role
+from evaluations.services.projects import ensure_project
+from evaluations.services.rating_tasks import ask_people
+
+judged_set = JudgedSet.objects.create(project=ensure_project("default"), name="crowd", published=True, raters_per_pair=2)
+queries = Query.objects.bulk_create(Query(judged_set=judged_set, text=f"query {{n}}") for n in range({queries}))
+labels = (Label(query_id=query.pk, doc_id=f"d{{n}}", grade=n % 4) for query in queries for n in range(100))
+add_batch(judged_set, "earlier", "import", labels, None)
+pairs = [(query.pk, f"new {{query.pk}} {{n}}") for n in range(10) for query in queries][:{pairs}]
+documents = (Document(judged_set=judged_set, doc_id=doc, origin=3, text="words " * 200) for _, doc in pairs)
+Document.objects.bulk_create(documents, batch_size=2000)
+ask_people(judged_set, pairs)
+judged_set.scale
+sessions = {{}}
+for number in range({raters}):
+    client = Client()
+    client.force_login(set_role("default", f"rater{{number}}", "rater"))
+    sessions[f"rater{{number}}"] = client.cookies["jointdash_session"].value
+print(json.dumps(sessions))
+"""
+STORED = """
+import json
+from evaluations.models import Label
+print(json.dumps(list(Label.objects.filter(source="person").values_list("client_key", "rater", "doc_id", "grade"))))
+"""
+TOKEN = "x" * 32
+
+
+def set_up(product, queries, pairs, raters):
+    """A set with 100 labels for each query, and a queue that wants two raters a pair. Gives each rater's session."""
+    return json.loads(product.python(SET_UP.format(queries=queries, pairs=pairs, raters=raters)))
+
+
+def stored(product):
+    return sorted(map(tuple, json.loads(product.python(STORED))))
+
+
+def rate(link, name, session, most, pause):
+    """Grade a pair at a time, and send one request in ten twice. Gives what was sent and each wait in milliseconds."""
+    connection, draw = http.client.HTTPConnection(urlsplit(link).netloc, timeout=60), random.Random(name)
+    headers = {
+        "Cookie": f"jointdash_session={session}; jointdash_csrf={TOKEN}",
+        "X-CSRFToken": TOKEN,
+        "Connection": "close",
+    }
+    sent, waits = [], []
+
+    def exchange(*answers):
+        began = time.perf_counter()
+        connection.request("POST", "/rate/1/exchange/", json.dumps({"rater": name, "answers": answers}), headers)
+        response = connection.getresponse()
+        body = response.read()
+        waits.append(1000 * (time.perf_counter() - began))
+        assert response.status == 200, body[:200]
+        return json.loads(body)["held"]
+
+    held = exchange()
+    while held and len(sent) < most:
+        time.sleep(draw.uniform(0, 2 * pause))
+        pair, key, grade = held[0], uuid4().hex, draw.randrange(4)
+        sent.append((key, name, pair["document"]["id"], grade))
+        for _ in range(1 + (draw.random() < 0.1)):
+            held = exchange({"key": key, "task": pair["task"], "action": "grade", "grade": grade})
+    return sent, waits
+
+
+def rate_together(link, sessions, most, pause=0):
+    with ThreadPoolExecutor(len(sessions)) as pool:
+        each = list(pool.map(lambda rater: rate(link, *rater, most, pause), sessions.items()))
+    return sorted(answer for sent, _ in each for answer in sent), [wait for _, waits in each for wait in waits]

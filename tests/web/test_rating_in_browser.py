@@ -1,0 +1,97 @@
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.engine import answering
+from tests.web.test_report_in_browser import check
+
+pytestmark = pytest.mark.processes
+
+STORED = """
+import json
+from evaluations.models import JudgedSet, Label
+from evaluations.services.grading import own_labels
+from django.contrib.auth.models import User
+judged_set = JudgedSet.objects.get()
+tasks = {(task.query_id, task.doc_id): task.pk for task in judged_set.tasks.all()}
+own = own_labels(judged_set, User.objects.get(username="admin"))
+grades = {tasks[each.query_id, each.doc_id]: [each.grade, each.note] for each in own}
+print(json.dumps([grades, Label.objects.filter(source="person").count()]))
+"""
+
+
+@pytest.fixture
+def workspace(page, product, engine, experiment_file):
+    """The workspace, opened from the report's own button, with 36 pairs to rate."""
+    shown = {"response": {"title": "title"}}
+    arms = engine.arm("A", answering(["okay", "<img src=x>"]), **shown), engine.arm("B", answering(["b", "c"]), **shown)
+    product.json("run", experiment_file(*arms, jobs=["quality"]))
+    with product.serving() as link:
+        page.goto(link + "&next=/runs/1/")
+        page.get_by_role("button", name="Rate them").click()
+        expect(page.locator("#counts")).to_contain_text("36 left")
+        yield page
+
+
+def grade(page, key):
+    task = page.locator(".document.selected, #documents:not(.listed) .document").get_attribute("data-task")
+    page.keyboard.press(key)
+    return task
+
+
+def test_thirty_pairs_by_keyboard_with_an_undo_and_a_lost_connection(workspace, product, engine):
+    page, given, asked = workspace, {}, len(engine.seen)
+    check(page)
+    for number in range(30):
+        if number == 8:
+            wrong = grade(page, "3")
+            page.keyboard.press("u")
+            expect(page.locator(".document")).to_have_attribute("data-task", wrong)
+        if number == 12:
+            expect(page.locator("#saving")).to_have_text("✓ All saved")
+            page.context.set_offline(True)
+        if number == 16:
+            expect(page.get_by_role("alert")).to_contain_text("4 answers are kept in this browser")
+            page.context.set_offline(False)
+        note = "3 sizes, none in stock" * (number == 20)
+        if note:
+            page.keyboard.type(f"n{note}\n")
+        given[grade(page, str(number % 4))] = [number % 4, note]
+    expect(page.locator("#saving")).to_have_text("✓ All saved")
+    expect(page.locator("#counts")).to_have_text("You have answered 30 · 6 left")
+    assert json.loads(product.python(STORED)) == [given, 32]
+    page.faults[:] = [each for each in page.faults if "ERR_INTERNET_DISCONNECTED" not in each]
+
+    page.goto(page.url.partition("/rate/")[0] + "/runs/1/")
+    page.get_by_role("link", name="Rescore it").click()
+    page.get_by_role("button", name="Rescore").click()
+    expect(page.get_by_text("30 added, 0 changed and 0 removed")).to_be_visible()
+    check(page)
+    assert len(engine.seen) == asked
+
+
+def test_grades_outlast_an_expired_sign_in_and_a_list_grades_a_whole_query_on_a_phone(workspace, product):
+    page = workspace
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    page.get_by_role("button", name="Whole query").click()
+    expect(page.locator(".document")).to_have_count(3)
+    check(page)
+    page.context.clear_cookies(name="jointdash_session")
+    given = {grade(page, key): [value, ""] for key, value in (("2", 2), ("x", None), ("0", 0))}
+    expect(page.get_by_role("alert")).to_contain_text("no longer signed in as admin. 3 answers are kept")
+
+    page.on("dialog", lambda leaving: leaving.accept())
+    token = product("link", "admin").stdout.strip().partition("?")[2]
+    page.goto(f"{page.url.partition('/rate/')[0]}/sign-in/link/?{token}&next=/rate/1/")
+    expect(page.locator("#counts")).to_have_text("You have answered 3 · 33 left")
+    assert json.loads(product.python(STORED)) == [given, 3]
+
+    page.get_by_role("link", name="Your grades").click()
+    check(page)
+    page.locator(".hit a").first.click()
+    expect(page.get_by_text("You gave: 0 Irrelevant")).to_be_visible()
+    given[grade(page, "1")] = [1, ""]
+    expect(page.locator("#saving")).to_have_text("✓ All saved")
+    assert json.loads(product.python(STORED)) == [given, 4]
