@@ -19,6 +19,7 @@ benchmark: .venv/.dev
 	$(BIN)/python -m benchmarks.score
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.report
+	$(BIN)/python -m benchmarks.rating
 	$(BIN)/python -m benchmarks.sender
 	$(BIN)/python -m benchmarks.memory
 

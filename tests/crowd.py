@@ -10,7 +10,6 @@ from uuid import uuid4
 
 SET_UP = """
 import json
-from django.db import connection, transaction
 from django.test import Client
 from evaluations.models import Document, JudgedSet, Label, Query
 from evaluations.services.labels import add_batch
@@ -18,7 +17,8 @@ from evaluations.services.members import set_role
 from evaluations.services.projects import ensure_project
 from evaluations.services.rating_tasks import ask_people
 
-judged_set = JudgedSet.objects.create(project=ensure_project("default"), name="crowd", published=True, raters_per_pair=2)
+project = ensure_project("default")
+judged_set = JudgedSet.objects.create(project=project, name="crowd", published=True, raters_per_pair=2)
 queries = Query.objects.bulk_create(Query(judged_set=judged_set, text=f"query {{n}}") for n in range({queries}))
 labels = (Label(query_id=query.pk, doc_id=f"d{{n}}", grade=n % 4) for query in queries for n in range(100))
 add_batch(judged_set, "earlier", "import", labels, None)

@@ -109,7 +109,7 @@ def describe_outlook(report: Report, seen: Outlook) -> list[str]:
     if report.column(report.objective).is_own:
         return ["The objective does not rest on labels.", gap, *caveats]
     if seen.rivals:
-        could = f"If those went their way, {named(seen.rivals)} could overtake {report.winner}."
+        could = f"If those went their way, {named(seen.rivals, most=8)} could overtake {report.winner}."
         return ["More labels could change the winner.", gap, could]
     caveats += [f"This looks no deeper than the top {seen.depth}, though the objective does."] * (not seen.at_depth)
     holds = f"Even if they went a rival's way, {report.winner} would stay ahead of every arm within the limits."

@@ -12,6 +12,7 @@ from evaluations.core.report import Report
 from evaluations.core.unjudged import Outlook, outlook, traffic_weights
 from evaluations.models import RatingPool, RatingTask, Run
 from evaluations.services.checks import refresh_checks
+from evaluations.services.documents import documents_for
 from evaluations.services.labels import read_merged
 from evaluations.services.rating_tasks import PART, ask_people
 from evaluations.services.reports import OpenRun, frozen_facts, rankings_of
@@ -34,7 +35,7 @@ def outlook_of(opened: OpenRun, report: Report) -> Outlook:
 
 
 def pool_run(opened: OpenRun, report: Report, depth: int, include: str) -> int:
-    """Queue the run's pairs in place of those that it queued before, and count those that are now open."""
+    """Put the run's pairs at the front of the queue, and count all of its that are now open."""
     run, judged_set, now = opened.run, opened.run.experiment.judged_set, timezone.now()
     rivals = outlook_of(opened, report).rivals
     contenders = [report.winner, *rivals] if report.winner and rivals else []
@@ -45,12 +46,10 @@ def pool_run(opened: OpenRun, report: Report, depth: int, include: str) -> int:
         "by_traffic": report.weighting == "traffic",
     }
     pairs = _in_order(RatingPool(run=run, **settings))
-    if len(pairs) > MOST_PAIRS:
-        raise InputError(f"That is {len(pairs):,} pairs, and a queue takes {MOST_PAIRS:,}. Choose a smaller depth.")
     RatingPool.objects.update_or_create(run=run, defaults=settings | {"ordered_at": now, "next_order_at": now})
-    withdraw(run)
     ask_people(judged_set, pairs, run)
     refresh_checks(judged_set)
+    start_lookup(judged_set)
     return run.rating_tasks.filter(is_open=True).count()
 
 
@@ -73,7 +72,14 @@ def _in_order(pool: RatingPool) -> list[tuple[int, str]]:
         weights=traffic_weights(facts, list(ids)) if pool.by_traffic else None,
         gain=run.spec.gain,
     )
-    return [(ids[key], doc_id) for key, doc_id in ordered]
+    if len(ordered) > MOST_PAIRS:
+        raise InputError(f"That is {len(ordered):,} pairs, and a queue takes {MOST_PAIRS:,}. Choose a smaller depth.")
+    doc_ids = {doc_id for _, doc_id in ordered}
+    if pool.pk is None:
+        store_hit_documents(run, judged_set, doc_ids)
+    # A bare id can seldom be graded, so it waits behind those with something to show.
+    known = documents_for(judged_set, doc_ids)
+    return [(ids[key], doc_id) for key, doc_id in sorted(ordered, key=lambda pair: pair[1] not in known)]
 
 
 def reorder_pools() -> None:

@@ -54,6 +54,7 @@ def labels_context(visit: Visit) -> dict[str, Any]:
         "rows": [(row, seen.by_arm.get(row.name), row.metrics.get("judged@10")) for row in visit.report.arms],
         "form": PoolForm(initial={"depth": seen.depth}),
         "tasks": tasks | {"done": tasks["all"] - tasks["open"]},
+        "bare": run.rating_tasks.filter(is_open=True).exclude(doc_id__in=run.experiment.judged_set.documents.values("doc_id")).count(),
         "rescores": visit.opened.rescores,
     }
 
