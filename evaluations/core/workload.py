@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evaluations.core.folding import folded
 from evaluations.core.judged import Query
 from evaluations.core.spec import ClassRule
 from evaluations.core.traffic import Traffic
@@ -26,27 +27,23 @@ class Workload:
     """Every class, largest first and the unclassified last. The shares add to 1."""
 
 
-def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
 def build_workload(queries: Sequence[Query], log: Traffic | None, rules: Sequence[ClassRule] = ()) -> Workload:
     """A query with no class takes that of the same text on the other side, else that of the first rule it meets."""
     spellings = {"": "", UNCLASSIFIED: ""}
 
     def spelled(name: str) -> str:
-        return spellings.setdefault(_folded(name), name)
+        return spellings.setdefault(folded(name), name)
 
     def by_rule(text: str) -> str:
         return next((spelled(rule.name) for rule in rules if rule.applies_to(text)), "") or UNCLASSIFIED
 
     judged = [spelled(query.query_class) for query in queries]
     if log is None:
-        judged = [name or by_rule(_folded(query.text)) for query, name in zip(queries, judged, strict=True)]
+        judged = [name or by_rule(folded(query.text)) for query, name in zip(queries, judged, strict=True)]
         traffic = Traffic([query.text for query in queries], judged, np.arange(len(queries), dtype=np.int32))
     else:
-        texts = [_folded(query.text) for query in queries]
-        logged = [(_folded(text), spelled(name)) for text, name in zip(log.texts, log.classes, strict=True)]
+        texts = [folded(query.text) for query in queries]
+        logged = [(folded(text), spelled(name)) for text, name in zip(log.texts, log.classes, strict=True)]
         in_judged = {text: name for text, name in zip(texts, judged, strict=True) if name}
         in_log = {text: name for text, name in logged if name}
         judged = [name or in_log.get(text) or by_rule(text) for text, name in zip(texts, judged, strict=True)]

@@ -1,0 +1,159 @@
+"""How well a judged set stands for the traffic, by class and by how often a query is asked."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from evaluations.core import wording
+from evaluations.core.columns import percent
+from evaluations.core.folding import folded
+from evaluations.core.judged import Query
+from evaluations.core.spec import ClassRule
+from evaluations.core.traffic import Traffic
+from evaluations.core.workload import build_workload
+
+BANDS = ("head", "torso", "tail")
+UNSEEN = "not in the log"
+NOTABLE_GAP = 0.05
+
+
+class Asked(NamedTuple):
+    """A query of the log, in its commonest spelling and class."""
+
+    text: str
+    query_class: str
+    band: str
+    requests: int
+
+
+class Part(NamedTuple):
+    """A class or a band."""
+
+    name: str
+    request_share: float
+    queries: int
+    query_share: float
+    missing: int
+    """How many of its queries in the log could still be added."""
+
+    @property
+    def gap(self) -> float:
+        return self.query_share - self.request_share
+
+    @property
+    def standing(self) -> str:
+        if self.request_share and not self.queries:
+            return "no queries"
+        if abs(self.gap) < NOTABLE_GAP:
+            return ""
+        return "too many" if self.gap > 0 else "too few" if self.missing else "none left to add"
+
+
+@dataclass(frozen=True)
+class Representation:
+    classes: list[Part]
+    bands: list[Part]
+    in_set: Counter[tuple[str, str]]
+    """The set's queries, by class and band."""
+    requests: Counter[tuple[str, str]]
+    missing: list[Asked]
+    """Most frequent first."""
+    covered: float
+    """The share of requests that ask a query of the set."""
+    judged: float
+    """The same for its queries that have labels."""
+
+    @property
+    def sentences(self) -> list[str]:
+        lead = f"{percent(self.judged)} of the requests ask a judged query."
+        if percent(self.covered) != percent(self.judged):
+            lead += f" With the queries that have no labels yet, it would be {percent(self.covered)}."
+        found = [lead]
+        for form, parts in (("The class {}", self.classes), ("The {}", self.bands)):
+            if short := [part for part in parts if part.missing and part.gap <= -NOTABLE_GAP]:
+                worst = min(short, key=lambda part: part.gap)
+                shares = f"{percent(worst.request_share)} of the requests but {percent(worst.query_share)} of the set"
+                found.append(f"{form.format(worst.name)} is {shares}.")
+        if empty := [part for part in self.classes if part.standing == "no queries"]:
+            names = [part.name for part in empty]
+            which = wording.listed(names) if wording.can_name(names) else f"{len(names):,} classes"
+            share = percent(sum(part.request_share for part in empty))
+            found.append(f"The set has no query in {which}, with {share} of the requests.")
+        if len(found) == 1:
+            found.append(f"No class or band that has queries left to add is short by {100 * NOTABLE_GAP:.0f} points.")
+        return found
+
+
+def compare_with_traffic(
+    queries: Sequence[Query],
+    log: Traffic,
+    rules: Sequence[ClassRule] = (),
+    labelled: Collection[str] = (),
+    retired: Collection[str] = (),
+) -> Representation:
+    """`labelled` holds keys. `retired` holds texts, which are neither in the set nor missing from it."""
+    workload = build_workload(queries, log, rules)
+    asked = _distinct(workload.traffic)
+    texts = [folded(query.text) for query in queries]
+    in_set = Counter(
+        (name, asked[text].band if text in asked else UNSEEN)
+        for text, name in zip(texts, workload.query_classes, strict=True)
+    )
+    held = {*texts, *map(folded, retired)}
+    missing = [query for text, query in asked.items() if text not in held]
+    requests: Counter[tuple[str, str]] = Counter()
+    for query in asked.values():
+        requests[query.query_class, query.band] += query.requests
+    left = Counter((query.query_class, query.band) for query in missing)
+    total = len(log.requests)
+
+    def parts(shares: dict[str, float], side: int) -> list[Part]:
+        have, more = _margin(in_set, side), _margin(left, side)
+        return [
+            Part(name, part, have[name], have[name] / (len(texts) or 1), more[name]) for name, part in shares.items()
+        ]
+
+    def share_asking(some: set[str]) -> float:
+        return sum(asked[text].requests for text in some if text in asked) / total
+
+    by_band = _margin(requests, 1)
+    bands = parts({band: by_band[band] / total for band in (*BANDS, UNSEEN)}, 1)
+    return Representation(
+        classes=parts(workload.shares, 0),
+        bands=[band for band in bands if band.request_share or band.queries],
+        in_set=in_set,
+        requests=requests,
+        missing=missing,
+        covered=share_asking(set(texts)),
+        judged=share_asking({text for text, query in zip(texts, queries, strict=True) if query.key in labelled}),
+    )
+
+
+def _margin(counts: Counter[tuple[str, str]], side: int) -> Counter[str]:
+    margin: Counter[str] = Counter()
+    for cell, count in counts.items():
+        margin[cell[side]] += count
+    return margin
+
+
+def _distinct(traffic: Traffic) -> dict[str, Asked]:
+    """By folded text, most frequent first. A query is in the third of the requests in which its own begin."""
+    counts = np.bincount(traffic.requests, minlength=len(traffic.texts)).tolist()
+    totals: Counter[str] = Counter()
+    commonest: dict[str, int] = {}
+    for place in sorted(range(len(counts)), key=lambda place: -counts[place]):
+        if counts[place]:
+            text = folded(traffic.texts[place])
+            totals[text] += counts[place]
+            commonest.setdefault(text, place)
+    asked, before = {}, 0
+    # Equally frequent queries are shuffled by a hash, so that a band is no stretch of the alphabet or of the day.
+    for text in sorted(totals, key=lambda text: (-totals[text], crc32(text.encode()))):
+        place, band = commonest[text], BANDS[len(BANDS) * before // len(traffic.requests)]
+        asked[text] = Asked(traffic.texts[place], traffic.classes[place], band, totals[text])
+        before += totals[text]
+    return asked

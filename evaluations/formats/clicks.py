@@ -1,0 +1,111 @@
+"""A click log: a table of impressions or of their counts, or UBI records."""
+
+import re
+from pathlib import Path
+
+from evaluations.core.clicks import ClickLog, Counts
+from evaluations.core.wording import counted
+from evaluations.formats.header import DOC_ID, QUERY, RANK, find_header, missing_column
+from evaluations.formats.numbers import read_numbers
+from evaluations.formats.table import Table, read_table
+from evaluations.formats.text import fault, is_json, leading_lines, read_text, refuse_markup, show
+from evaluations.formats.ubi import read_ubi
+
+
+def _count_of(*names: str) -> tuple[str, ...]:
+    return tuple(form.format(name) for name in names for form in ("{}s", "{}", "{}count", "num{}s", "n{}s", "total{}s"))
+
+
+_ROLES = {
+    "query": QUERY,
+    "doc_id": (*DOC_ID, "resultid", "asin", "url"),
+    "position": (*RANK, "ordinal", "resultposition", "avgposition", "averageposition"),
+    "impressions": (*_count_of("impression", "view"), "shown", "timesshown", "imps", "impr"),
+    "clicks": (*_count_of("click"), "clicked", "isclicked", "isclick", "wasclicked"),
+    "purchases": (*_count_of("purchase", "order", "conversion", "sale"), "purchased", "ispurchased", "bought"),
+}
+# "Order" alone is as likely the order of the results.
+_ROLES["purchases"] = tuple(name for name in _ROLES["purchases"] if name != "order")
+_WORDS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n", ""), "0")
+_EXAMPLE = "query,doc_id,position,impressions,clicks,purchases"
+_WANTED = f"A click log is a CSV file with a header such as {_EXAMPLE}, or UBI queries and events as NDJSON."
+_MOST = 10**12
+
+
+def read_clicks(path: Path) -> ClickLog:
+    text = read_text(path)
+    log = read_ubi(path, text) if is_json(text) else _read_counts(path, text)
+    total = log.total()
+    if not total.clicks:
+        found = f"there is no click on a result that was shown, among {counted(total.impressions, 'impression')}."
+        raise fault(path, None, " ".join([found, *log.notes, _WANTED]))
+    if total.clicks == total.impressions:
+        raise fault(path, None, "every result in it was clicked. Export those that were shown and not clicked too.")
+    return log
+
+
+def _read_counts(path: Path, text: str) -> ClickLog:
+    refuse_markup(path, text, _WANTED)
+    header = find_header(path, text, _ROLES)
+    if header is None:
+        number, line = next(leading_lines(text))
+        raise fault(path, number, f"{show(line)} is not a header. {_WANTED}")
+    for role in ("query", "doc_id", "position", "clicks"):
+        if role not in header.columns:
+            raise missing_column(path, header, role, _EXAMPLE)
+    table = read_table(path, text, header)
+    log = ClickLog("CSV, with counts" if "impressions" in table.columns else "CSV, a row for each impression")
+    log.notes.append(f"Columns read: {', '.join(_named(role, header.name(role)) for role in header.columns)}.")
+    if unread := [name for place, name in enumerate(header.names) if name and place not in header.columns.values()]:
+        log.notes.append(f"Columns not read: {', '.join(unread[:20])}.")
+    table = _with_queries(table, log.notes)
+    columns = table.columns["query"], table.require("doc_id"), _ranks(table, log.notes)
+    counts = (_counts(table, role) for role in ("impressions", "clicks", "purchases"))
+    capped = 0
+    for row, (query, doc_id, rank, shown, clicks, bought) in enumerate(zip(*columns, *counts, strict=True)):
+        if clicks > 1 and "impressions" not in table.columns:
+            message = f"there are {clicks:,} clicks, but with no impressions column a row is one impression."
+            raise table.fault(row, f"{message} Add that column, or write clicks as 0 or 1.")
+        capped += max(clicks, bought) > shown
+        if shown:
+            log.add(query, doc_id, rank, Counts(shown, min(max(clicks, bought), shown), min(bought, shown)))
+    if capped:
+        log.notes.append(f"Counted one click or purchase an impression in {counted(capped, 'row')} with more.")
+    return log
+
+
+def _named(role: str, name: str) -> str:
+    return role if name.casefold() == role else f"{name} as {role}"
+
+
+def _with_queries(table: Table, notes: list[str]) -> Table:
+    queries = table.columns["query"]
+    if not (blanks := queries.count("")):
+        return table
+    notes.append(f"Left out {counted(blanks, 'row')} with no query, first on line {table.lines[queries.index('')]}.")
+    return table.select([row for row, query in enumerate(queries) if query])
+
+
+def _ranks(table: Table, notes: list[str]) -> list[int]:
+    positions = read_numbers(table, "position")
+    for row, position in enumerate(positions):
+        if not 0 <= position <= _MOST:
+            raise table.fault(row, f"the position {position:g} is not a rank. Count from 0 or from 1.")
+    if not all(position.is_integer() for position in positions):
+        notes.append("Positions are averages, and were rounded. A row for each position corrects more exactly.")
+    if from_zero := min(positions, default=1) < 1:
+        notes.append("Positions count from 0.")
+    return [int(position + 0.5) + from_zero for position in positions]
+
+
+def _counts(table: Table, role: str) -> list[int]:
+    if role not in table.columns:
+        return [int(role == "impressions")] * len(table.lines)
+    given = table.require(role) if role == "impressions" else table.columns[role]
+    cells = [_WORDS.get(cell.casefold(), cell) for cell in given]
+    counts = read_numbers(Table(table.path, table.lines, {role: cells}), role)
+    for cell, count in dict(zip(cells, counts, strict=True)).items():
+        # "1.000" is a thousand in much of the world.
+        if not 0 <= count <= _MOST or not count.is_integer() or re.fullmatch(r"[1-9][0-9]*\.000", cell):
+            raise table.fault(cells.index(cell), f"{show(cell)} is not a count of {role}. Write it as 0, 1 or 1200.")
+    return list(map(int, counts))

@@ -1,0 +1,105 @@
+"""Turn a click log into one batch of labels."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+
+from evaluations.core import judged
+from evaluations.core.clicks import ClickLog, Estimate, Grading, estimate_pairs, strength
+from evaluations.core.folding import folded
+from evaluations.core.scale import Step
+from evaluations.models import ImportBatch, JudgedSet, Label
+from evaluations.services.labels import BATCH, add_batch
+from evaluations.services.set_queries import add_queries
+
+
+@dataclass
+class Seed:
+    """One label to be. `query_id` is None if the set lacks that query."""
+
+    query_id: int | None
+    text: str
+    estimate: Estimate
+    step: Step
+
+    @property
+    def raw_value(self) -> str:
+        return _written(self.estimate.ratio)
+
+
+@dataclass
+class ClickPlan:
+    log: ClickLog
+    pairs: int
+    seeds: list[Seed]
+    """Strongest claim first."""
+    left_out: Counter[str]
+
+    @property
+    def new_queries(self) -> list[str]:
+        return list(dict.fromkeys(seed.text for seed in self.seeds if seed.query_id is None))
+
+
+THIN, UNKNOWN = "with too little evidence", "whose query is not in the set"
+RETIRED, REPEATED = "whose query is retired", "already imported from this log"
+
+
+def click_batches(judged_set: JudgedSet) -> QuerySet[ImportBatch]:
+    return judged_set.batches.filter(source=Label.Source.CLICKS, hidden=False, from_experiment=False).order_by("-pk")
+
+
+def plan_clicks(judged_set: JudgedSet, log: ClickLog, add_new: bool) -> ClickPlan:
+    """What an import would store. The whole log sets the expected clicks, whichever queries are labelled."""
+    estimates, grading = estimate_pairs(log), Grading(judged_set.scale)
+    known: dict[str, list[tuple[int | None, bool]]] = defaultdict(list)
+    for pk, text, retired in judged_set.queries.values_list("pk", "text", "retired"):
+        known[folded(text)].append((pk, retired))
+    firm = sorted((each for each in estimates if each.has_evidence), key=lambda each: -strength(each.ratio))
+    left_out = Counter({THIN: len(estimates) - len(firm)})
+    ratios = {(pk, each.doc_id): _written(each.ratio) for each in firm for pk, _ in known.get(each.query, ())}
+    stored, seeds = _stored_from(judged_set, ratios), []
+    for each in firm:
+        step = grading.step(float(_written(each.ratio)))
+        for query_id, retired in known.get(each.query, [(None, False)]):
+            if retired:
+                left_out[RETIRED] += 1
+            elif query_id is None and not add_new:
+                left_out[UNKNOWN] += 1
+            elif (query_id, each.doc_id, step.grade) in stored:
+                left_out[REPEATED] += 1
+            else:
+                seeds.append(Seed(query_id, log.spellings[each.query], each, step))
+    return ClickPlan(log, len(estimates), seeds, +left_out)
+
+
+def import_clicks(judged_set: JudgedSet, plan: ClickPlan, name: str, by: User | None) -> ImportBatch | None:
+    if new := plan.new_queries:
+        add_queries(judged_set, [judged.Query(text, text) for text in new], by, name)
+        plan = plan_clicks(judged_set, plan.log, add_new=False)
+    # No rater is named, so that a later log's grade for a pair replaces an earlier one's.
+    labels = [
+        Label(query_id=seed.query_id, doc_id=seed.estimate.doc_id, grade=seed.step.grade, raw_value=seed.raw_value)
+        for seed in plan.seeds
+        if seed.query_id
+    ]
+    return add_batch(judged_set, name, Label.Source.CLICKS, labels, by) if labels else None
+
+
+def _written(ratio: float) -> str:
+    return f"{ratio:.4g}"
+
+
+def _stored_from(
+    judged_set: JudgedSet, ratios: dict[tuple[int | None, str], str]
+) -> set[tuple[int | None, str, float | None]]:
+    """A batch came from the same log, under whatever name, if the log gives every one of its ratios."""
+    stored: set[tuple[int | None, str, float | None]] = set()
+    for batch in click_batches(judged_set):
+        rows = batch.labels.values_list("query", "doc_id", "raw_value", "grade")
+        if all(ratios.get((query, doc_id)) == raw for query, doc_id, raw, _ in rows[:20]):
+            labels = list(rows.iterator(BATCH))
+            if all(ratios.get((query, doc_id)) == raw for query, doc_id, raw, _ in labels):
+                stored |= {(query, doc_id, grade) for query, doc_id, _, grade in labels}
+    return stored

@@ -1,0 +1,96 @@
+"""Find a judged set's queries, and add to them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from evaluations.core import judged, wording
+from evaluations.core.folding import folded
+from evaluations.models import JudgedSet, Label, Query
+from evaluations.services.labels import mark_changed
+
+PART = 500
+STATES = {"": "In use", "unlabelled": "In use, with no labels", "retired": "Retired"}
+
+
+def lock_queries(judged_set: JudgedSet) -> None:
+    """Until the transaction ends, nobody else adds or edits the set's queries. Raters carry on."""
+    JudgedSet.objects.select_for_update(no_key=True).values("pk").get(pk=judged_set.pk)
+
+
+def _graded() -> QuerySet[Label]:
+    return Label.objects.filter(grade__isnull=False, expected=None).exclude(batch__hidden=True)
+
+
+def has_labels() -> Exists:
+    return Exists(_graded().filter(query=OuterRef("pk")))
+
+
+def search_queries(judged_set: JudgedSet, words: str = "", query_class: str = "", state: str = "") -> QuerySet[Query]:
+    found = judged_set.queries.filter(retired=state == "retired")
+    for word in words.split():
+        found = found.filter(Q(text__icontains=word) | Q(need__icontains=word) | Q(outside_id__iexact=word))
+    if query_class:
+        found = found.filter(query_class=query_class)
+    return found.filter(~has_labels()) if state == "unlabelled" else found
+
+
+def class_names(judged_set: JudgedSet) -> list[str]:
+    named = judged_set.queries.exclude(query_class="").order_by("query_class")
+    return list(named.values_list("query_class", flat=True).distinct()[:PART])
+
+
+def label_counts(queries: Iterable[Query]) -> dict[int, int]:
+    return dict(_graded().filter(query__in=queries).values_list("query").annotate(Count("pk")))
+
+
+@dataclass
+class Added:
+    new: int = 0
+    updated: int = 0
+    known: int = 0
+    retired: int = 0
+    clashes: list[str] = field(default_factory=list)
+    """Keys that the set already has for another text."""
+
+    def __str__(self) -> str:
+        others = {"updated": self.updated, "already in the set": self.known, "retired, and left so": self.retired}
+        rest = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
+        return f"Added {wording.queries(self.new)}{rest}."
+
+
+@transaction.atomic
+def add_queries(judged_set: JudgedSet, given: Iterable[judged.Query], by: User | None, origin: str) -> Added:
+    """A known query takes the class and the need that are given. A blank clears nothing."""
+    lock_queries(judged_set)
+    held = list(judged_set.queries.order_by("-retired", "-id"))
+    by_key, by_text = {row.key: row for row in held}, {folded(row.text): row for row in held if row.text}
+    added, new, met, changed = Added(), [], {}, {}
+    for key, text, query_class, need in given:
+        row = by_key.get(key)
+        if row and row.text and folded(row.text) != folded(text):
+            added.clashes.append(key)
+            continue
+        if (row := row or by_text.get(folded(text))) is None:
+            row = Query(judged_set=judged_set, outside_id="" if key == text else key, text=text, from_file=False)
+            new.append(row)
+        # A set made from qrels alone has ids with no texts.
+        after = row.text or ("" if key == text else text), query_class or row.query_class, need or row.need
+        if row.pk:
+            met[row.pk] = row
+            if after != (row.text, row.query_class, row.need):
+                changed[row.pk] = row
+        row.text, row.query_class, row.need = after
+        by_key[row.key] = row
+        by_text.setdefault(folded(row.text), row)
+    Query.objects.bulk_create(new, batch_size=PART)
+    Query.objects.bulk_update(changed.values(), ["text", "query_class", "need"], batch_size=PART)
+    added.new, added.updated, added.retired = len(new), len(changed), sum(row.retired for row in met.values())
+    added.known = sum(not row.retired and pk not in changed for pk, row in met.items())
+    if new or changed:
+        updated = f" and updated {len(changed):,}" if changed else ""
+        mark_changed(judged_set, by, f"Added {wording.queries(len(new))}{updated} from {origin}.")
+    return added

@@ -1,0 +1,33 @@
+"""Set a judged set beside one of its project's traffic logs."""
+
+from django.db.models import QuerySet
+
+from evaluations.core.representation import Representation, compare_with_traffic
+from evaluations.models import JudgedSet, TrafficLog
+from evaluations.services.judged_sets import read_queries
+from evaluations.services.labels import active_queries
+from evaluations.services.set_queries import has_labels
+
+
+def traffic_logs(judged_set: JudgedSet) -> QuerySet[TrafficLog]:
+    return judged_set.project.traffic_logs.defer("data").order_by("-pk")
+
+
+def usual_log(judged_set: JudgedSet) -> TrafficLog | None:
+    """That of the latest experiment that uses the set, or else the project's latest."""
+    logs = traffic_logs(judged_set)
+    return logs.filter(experiments__judged_set=judged_set).order_by("-experiments__updated_at").first() or logs.first()
+
+
+def compare_set(judged_set: JudgedSet, log: TrafficLog) -> Representation:
+    own = judged_set.experiments.defer("column_files").order_by("-updated_at")
+    experiment = own.filter(traffic_log=log).first() or own.first()
+    queries = read_queries(judged_set)
+    labelled = set(active_queries(judged_set).filter(has_labels()).values_list("pk", flat=True))
+    return compare_with_traffic(
+        list(queries.values()),
+        log.read(),
+        experiment.read_spec().classes if experiment else (),
+        {query.key for pk, query in queries.items() if pk in labelled},
+        list(judged_set.queries.filter(retired=True).values_list("text", flat=True)),
+    )

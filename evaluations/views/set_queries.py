@@ -1,0 +1,128 @@
+"""The Queries tab of a judged set."""
+
+from typing import Any, cast
+
+import orjson
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods
+from django_htmx.http import HttpResponseClientRedirect
+
+from evaluations.core import wording
+from evaluations.core.errors import InputError
+from evaluations.core.query_edits import FIELDS, Edit
+from evaluations.formats.pasted_queries import read_pasted
+from evaluations.formats.queries import read_queries
+from evaluations.formats.text import show
+from evaluations.forms.problems import problems_of
+from evaluations.forms.set_queries import AddQueriesForm, BulkForm, read_edits
+from evaluations.models import JudgedSet, Label, Query, RatingTask
+from evaluations.services.access import Action, find_set
+from evaluations.services.edit_queries import save_edits, set_class, set_retired
+from evaluations.services.set_queries import STATES, add_queries, class_names, label_counts, search_queries
+from evaluations.services.uploads import temporary_files
+from evaluations.views.set_tabs import render_set
+from evaluations.views.upload_limits import LIMITS, is_htmx
+
+PAGE = 50
+"""A row has five fields, and Django takes 1,000 in a request."""
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def queries(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CURATE)
+    chosen = {name: request.GET.get(name, "").replace("\0", "")[:2000] for name in ("q", "class", "state")}
+    found = search_queries(judged_set, chosen["q"][:200], chosen["class"], chosen["state"])
+    form = BulkForm(request.POST or None)
+    refused: dict[Edit, str] = {}
+    if request.method == "POST":
+        user = cast(User, request.user)
+        changes, refused = save_edits(judged_set, read_edits(request.POST.getlist("row"), request.POST), user)
+        if changes:
+            messages.success(request, f"Saved {wording.counted(changes, 'change')}.")
+        if form.is_valid() and not refused:
+            if form.cleaned_data["action"] != "save":
+                messages.success(request, _apply(judged_set, found, form.cleaned_data, user))
+            elif not changes:
+                messages.success(request, "Nothing needed changing.")
+            return redirect(request.get_full_path())
+    page = Paginator(found.values_list("pk", flat=True), PAGE).get_page(request.GET.get("page"))
+    content = {
+        "page": page,
+        # A refused edit stays in sight even if its query no longer matches the search.
+        "rows": _rows(judged_set, {*page, *(edit.query for edit in refused)}, refused),
+        "chosen": chosen,
+        "states": STATES,
+        "classes": class_names(judged_set),
+        "form": form,
+        "ticked": form.cleaned_data.get("tick", []) if form.is_bound else [],
+        "problems": problems_of(form),
+        "refused": len(refused),
+    }
+    return render_set(request, judged_set, "queries/", "sets/queries.html", content)
+
+
+def _apply(judged_set: JudgedSet, found: QuerySet[Query], given: dict[str, Any], user: User) -> str:
+    targets = found if given["scope"] == "all" else judged_set.queries.filter(pk__in=given["tick"])
+    if given["action"] == "class":
+        return set_class(judged_set, targets, given["new_class"], user)
+    return set_retired(judged_set, targets, given["action"] == "retire", user)
+
+
+def _rows(judged_set: JudgedSet, ids: set[int], refused: dict[Edit, str]) -> list[dict[str, Any]]:
+    in_use = Exists(Label.objects.filter(query=OuterRef("pk"))) | Exists(
+        RatingTask.objects.filter(query=OuterRef("pk"))
+    )
+    shown = list(judged_set.queries.filter(pk__in=ids).annotate(in_use=in_use))
+    counts, rows = label_counts(shown), []
+    for query in shown:
+        stored = {field: getattr(query, field) for field in FIELDS}
+        own = [edit for edit in refused if edit.query == query.pk]
+        rows.append(
+            {
+                "query": query,
+                "labels": counts.get(query.pk, 0),
+                "fixed": query.in_use and bool(query.text),
+                "shown": orjson.dumps([query.pk, *stored.values()]).decode(),
+                "values": stored | {edit.field: edit.new for edit in own},
+                "errors": {edit.field: refused[edit] for edit in own},
+            }
+        )
+    return rows
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def add(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CURATE)
+    form = AddQueriesForm(request.POST, request.FILES) if request.method == "POST" else AddQueriesForm()
+    if form.is_valid():
+        try:
+            _add(request, judged_set, form.cleaned_data)
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            address = reverse("set-queries", args=[set_id])
+            return HttpResponseClientRedirect(address) if is_htmx(request) else redirect(address)
+    content = {"form": form, "problems": problems_of(form), "limits": LIMITS}
+    if form.is_bound and is_htmx(request):
+        return render(request, "upload/_problems.html", content)
+    return render_set(request, judged_set, "queries/", "sets/add_queries.html", content)
+
+
+def _add(request: HttpRequest, judged_set: JudgedSet, given: dict[str, Any]) -> None:
+    found = read_pasted(given["lines"])
+    origins = ["pasted lines"] if found else []
+    if (upload := given["file"]) is not None:
+        with temporary_files() as files:
+            found += read_queries(files.path(upload)).queries.values()
+        origins.append(upload.name)
+    added = add_queries(judged_set, found, cast(User, request.user), " and ".join(origins))
+    messages.success(request, str(added))
+    if added.clashes:
+        which = f"{wording.queries(len(added.clashes))} whose id the set has for another text"
+        messages.error(request, f"Left out {which}, first {show(added.clashes[0])}. Use other ids, or none.")
