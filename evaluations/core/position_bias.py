@@ -24,13 +24,12 @@ def rates_by_rank(
     def expected_at(steps: Floats) -> tuple[Floats, Floats, Floats]:
         rates = plain * np.exp(np.clip(steps * unit, -30, 30))
         expected = np.bincount(pair, shown * rates[rank]) + prior
-        return rates, expected, np.bincount(rank, shown * (of_pair / expected)[pair])
+        return rates, expected, np.bincount(rank, shown * (of_pair / expected)[pair]).astype(float)
 
     def misfit(steps: Floats) -> tuple[float, Floats]:
         rates, expected, exposure = expected_at(steps)
-        return float(of_pair @ np.log(expected / of_pair) - of_rank @ (steps * unit)), (
-            rates * exposure - of_rank
-        ) * unit
+        loss = np.sum(of_pair * np.log(expected / of_pair)) - np.sum(of_rank * steps * unit)
+        return float(loss), (rates * exposure - of_rank) * unit
 
     best = minimize(misfit, np.zeros(len(plain)), jac=True, method="L-BFGS-B", options={"ftol": 1e-14, "maxiter": 300})
     rates, _, exposure = expected_at(best.x)

@@ -73,7 +73,8 @@ class Representation:
         if percent(self.covered) != percent(self.judged):
             lead += f" With the queries that have no labels yet, it would be {percent(self.covered)}."
         found = [lead]
-        for form, parts in (("The class {}", self.classes), ("The {}", self.bands)):
+        held = [part for part in self.classes if part.queries]
+        for form, parts in (("The class {}", held), ("The {}", self.bands)):
             if short := [part for part in parts if part.missing and part.gap <= -NOTABLE_GAP]:
                 worst = min(short, key=lambda part: part.gap)
                 shares = f"{percent(worst.request_share)} of the requests but {percent(worst.query_share)} of the set"

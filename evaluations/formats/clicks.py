@@ -22,13 +22,12 @@ _ROLES = {
     "position": (*RANK, "ordinal", "resultposition", "avgposition", "averageposition"),
     "impressions": (*_count_of("impression", "view"), "shown", "timesshown", "imps", "impr"),
     "clicks": (*_count_of("click"), "clicked", "isclicked", "isclick", "wasclicked"),
-    "purchases": (*_count_of("purchase", "order", "conversion", "sale"), "purchased", "ispurchased", "bought"),
+    "purchases": (*_count_of("purchase", "conversion", "sale"), "orders", "ordercount", "purchased", "bought"),
 }
-# "Order" alone is as likely the order of the results.
-_ROLES["purchases"] = tuple(name for name in _ROLES["purchases"] if name != "order")
 _WORDS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n", ""), "0")
 _EXAMPLE = "query,doc_id,position,impressions,clicks,purchases"
 _WANTED = f"A click log is a CSV file with a header such as {_EXAMPLE}, or UBI queries and events as NDJSON."
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+")
 _MOST = 10**12
 
 
@@ -102,7 +101,8 @@ def _counts(table: Table, role: str) -> list[int]:
     if role not in table.columns:
         return [int(role == "impressions")] * len(table.lines)
     given = table.require(role) if role == "impressions" else table.columns[role]
-    cells = [_WORDS.get(cell.casefold(), cell) for cell in given]
+    # A count is whole, so the comma of 1,200 is no decimal mark.
+    cells = [cell.replace(",", "") if _THOUSANDS.fullmatch(cell) else _WORDS.get(cell.lower(), cell) for cell in given]
     counts = read_numbers(Table(table.path, table.lines, {role: cells}), role)
     for cell, count in dict(zip(cells, counts, strict=True)).items():
         # "1.000" is a thousand in much of the world.

@@ -8,7 +8,7 @@ CLICK, BUY = np.array([0.05, 0.2, 0.45, 0.8]), np.array([0, 0.02, 0.08, 0.2])
 
 
 def simulate(seed=0, queries=40, searches=300, noise=2.0, drift=0.3):
-    """The log, and each pair's true grade. Production ranks by relevance blurred with `noise`."""
+    """The log, and each pair's true grade. Production ranks by grade plus `noise`, and thrice adds fresh `drift`."""
     random, log, truth = np.random.default_rng(seed), ClickLog("simulated"), {}
     for query in (f"oak desk with {number} drawers" for number in range(queries)):
         grades = random.choice(4, 10, p=[0.35, 0.3, 0.2, 0.15])

@@ -41,11 +41,13 @@ def test_thresholds_follow_the_scale():
     assert [words for _, words in Grading(scale_for([0, 1])).ranges] == ["under 0.5", "from 0.5"]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_correction_recovers_relevance_better_than_the_click_rate(seed):
-    log, truth = simulate(seed)
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("world", [{"noise": 5, "drift": 0}, {"drift": 1}, {"searches": 3000}], ids=str)
+def test_the_correction_recovers_relevance_better_than_the_click_rate(seed, world):
+    """It does not where production is good and its order hardly changes; the manual has those figures."""
+    log, truth = simulate(seed, **world)
     found = [each for each in estimate_pairs(log) if each.has_evidence]
     grades = [truth[each.query, each.doc_id] for each in found]
     corrected = spearmanr(grades, [each.ratio for each in found]).statistic
     raw = spearmanr(grades, [each.counts.clicks / each.counts.impressions for each in found]).statistic
-    assert corrected > raw
+    assert corrected > raw + 0.02

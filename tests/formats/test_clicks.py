@@ -59,6 +59,10 @@ def test_every_form_gives_the_same_counts(read, lines):
     assert read(*lines) == ONE_BOUGHT
 
 
+def test_thousands_may_be_grouped(read):
+    assert read("query,doc_id,rank,views,clicks", 'desk,a,1,"1,200",3') == {("desk", "a", 1): (1200, 3, 0)}
+
+
 def test_applications_count_positions_their_own_way_and_may_reuse_an_id(read):
     assert read(
         event("impression", "a", 0, user_query="desk", application="shop"),

@@ -138,3 +138,9 @@ def test_the_strongest_claims_are_reviewed_first_and_compared(get, post, judged_
 def test_only_curators_come_in(sign_in, judged_set, role):
     client, paths = sign_in(role), ["queries/", "queries/add/", "queries/traffic/", "clicks/", "clicks/1/review/"]
     assert {client.post(judged_set.get_absolute_url() + path).status_code for path in paths} == {403}
+
+
+def test_an_empty_request_changes_nothing(manager, judged_set):
+    paths = ["queries/", "queries/add/", "queries/traffic/", "clicks/"]
+    assert {manager.post(judged_set.get_absolute_url() + path).status_code for path in paths} == {200}
+    assert not judged_set.events.exists()
