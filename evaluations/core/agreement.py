@@ -1,0 +1,91 @@
+"""How far raters agree. A figure that is undefined is None."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+WEIGHTS = "quadratic"
+"""Kappa's weights: a disagreement costs the square of the difference between the two grades."""
+
+Rater = TypeVar("Rater", bound=Hashable)
+Floats = NDArray[np.float64]
+
+
+class Confusion(NamedTuple):
+    grades: list[float]
+    """Every grade that either gave, lowest first."""
+    counts: list[list[int]]
+    """A row for each of the first's grades, and a column for each of the second's."""
+
+
+class Standing(NamedTuple):
+    """One rater against the others. Each shared pair counts once, however many others graded it."""
+
+    labels: int
+    shared: int
+    kappa: float | None
+    bias: float | None
+    """The mean of their grade minus the others' mean grade."""
+
+
+def ordinal_alpha(pairs: Iterable[Iterable[float]]) -> float | None:
+    """Krippendorff's alpha, from each pair's grades. A pair with one grade says nothing about agreement."""
+    shared = [grades for grades in map(tuple, pairs) if len(grades) > 1]
+    values, place, counts = np.unique(
+        [grade for grades in shared for grade in grades], return_inverse=True, return_counts=True
+    )
+    if len(values) < 2:
+        return None
+    # The ordinal distance is the squared difference of mid-ranks, so sums of squares replace the coincidence matrix.
+    ranks = (np.cumsum(counts) - counts / 2)[place]
+    sizes = np.array([len(grades) for grades in shared])
+    pair = np.repeat(np.arange(len(sizes)), sizes)
+    within = np.bincount(pair, (ranks - (np.bincount(pair, ranks) / sizes)[pair]) ** 2)
+    observed = np.sum(within * sizes / (sizes - 1)) / len(ranks)
+    return float(1 - observed / ranks.var(ddof=1))
+
+
+def weighted_kappa(one: Sequence[float], other: Sequence[float]) -> float | None:
+    """Cohen's kappa with quadratic weights, for two raters' grades of the same pairs in the same order."""
+    if len(one) != len(other):
+        raise ValueError("Each grade needs the other rater's grade of the same pair.")
+    return _kappa(np.array(one, float), np.array(other, float), np.zeros(len(one)))
+
+
+def _kappa(own: Floats, others_mean: Floats, others_variance: Floats) -> float | None:
+    if not len(own):
+        return None
+    spread = others_variance.mean()
+    expected = own.var() + others_mean.var() + spread + (own.mean() - others_mean.mean()) ** 2
+    # Rounding leaves a trace of variance when the one grade that occurs is a fraction.
+    if expected < 1e-12:
+        return None
+    return float(1 - (np.mean((own - others_mean) ** 2) + spread) / expected)
+
+
+def confusion(one: Sequence[float], other: Sequence[float]) -> Confusion:
+    counts = Counter(zip(one, other, strict=True))
+    grades = sorted({grade for both in counts for grade in both})
+    return Confusion(grades, [[counts[row, column] for column in grades] for row in grades])
+
+
+def standings(pairs: Iterable[Mapping[Rater, float]]) -> dict[Rater, Standing]:
+    """From each pair's grades by rater."""
+    labels: Counter[Rater] = Counter()
+    rows: dict[Rater, list[tuple[float, float, float]]] = {}
+    for given in pairs:
+        labels.update(given.keys())
+        if others := len(given) - 1:
+            total, squares = sum(given.values()), sum(grade * grade for grade in given.values())
+            for rater, grade in given.items():
+                mean = (total - grade) / others
+                rows.setdefault(rater, []).append((grade, mean, (squares - grade * grade) / others - mean * mean))
+    found = {}
+    for rater, count in labels.items():
+        own, means, variances = np.array(rows.get(rater, []), float).reshape(-1, 3).T
+        bias = float(np.mean(own - means)) if len(own) else None
+        found[rater] = Standing(count, len(own), _kappa(own, means, variances), bias)
+    return found
