@@ -23,6 +23,7 @@ usage: jointdash COMMAND [--help]
   run        run an experiment file and print its report
   report     print or save a stored run, under other limits or prices if you like
   score      score ranking files against labels
+  agreement  measure how far the raters in a labels file agree
   serve      start the web server, the workers and the scheduler
 
   member     add a person to a project, or change their role
@@ -33,6 +34,7 @@ usage: jointdash COMMAND [--help]
 """
 NEED_NO_TABLES = {
     "score",
+    "agreement",
     "sample_service",
     "help",
     "check",

@@ -21,7 +21,7 @@ from evaluations.formats.table import Table, read_table
 from evaluations.formats.text import fault, read_text, refuse_markup, show
 from evaluations.formats.trec import QRELS, RUN, first_row, read_blocks
 
-_ROLES = {
+LABEL_ROLES = {
     "query_id": QUERY_ID,
     "query": QUERY,
     "doc_id": DOC_ID,
@@ -40,7 +40,7 @@ def read_label_rows(path: Path) -> tuple[Table, list[str]]:
     """Give a table with a query_id or a query, a doc_id and a grade, and any notes on how it was read."""
     text = read_text(path)
     refuse_markup(path, text, _WANTED)
-    header = find_header(path, text, _ROLES, SEPARATORS + " ")
+    header = find_header(path, text, LABEL_ROLES, SEPARATORS + " ")
     if not header or len(header.columns) == 1:
         number, line = first_row(text)
         fields, cells = line.split(), line.strip().split("\t")
@@ -82,7 +82,7 @@ def _check_header(path: Path, header: Header) -> list[str]:
     notes = [
         f"{path.name}: the {role} was read from the column {show(header.name(role))}, not {show(name)}."
         for role in ("doc_id", "grade")
-        for name in header.matching(_ROLES[role])
+        for name in header.matching(LABEL_ROLES[role])
         if name != header.name(role)
     ]
     if header.matching(("docposition",)):

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,8 +57,11 @@ class Table:
                 cells[:] = _in_one_spelling(cells)
 
 
-def read_table(path: Path, text: str, header: Header) -> Table:
-    """Read the rows that are not empty. A row that does not fit the header is refused, never guessed at."""
+def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, int] | None = None) -> Table:
+    """Read the rows that are not empty. A row that does not fit the header is refused, never guessed at.
+
+    `unchecked` gives further columns, which may hold anything and are kept as they are.
+    """
     if text.count("\n") - header.line > MAX_ROWS:
         raise fault(path, None, f"the table is over the limit of {MAX_ROWS:,} rows. Use a part of it.")
     lines = text.rstrip("\n").split("\n")
@@ -67,16 +70,17 @@ def read_table(path: Path, text: str, header: Header) -> Table:
     rows = _single_cells(path, lines, header) if len(header.names) == 1 else _fitted_rows(path, lines, header)
     numbers: list[int] = []
     cells: list[str] = []
-    wanted = list(header.columns.values())
+    roles = {**header.columns, **(unchecked or {})}
+    wanted = list(roles.values())
     for number, row in rows:
         numbers.append(number)
         for column in wanted:
             cells.append(row[column].strip())
     if not numbers:
         raise fault(path, header.line, "there is a header but no rows. Check that the file was saved in full.")
-    table = Table(path, numbers, {role: cells[place :: len(wanted)] for place, role in enumerate(header.columns)})
-    table.tidy()
-    return table
+    columns = {role: cells[place :: len(wanted)] for place, role in enumerate(roles)}
+    Table(path, numbers, {role: columns[role] for role in header.columns}).tidy()
+    return Table(path, numbers, columns)
 
 
 def _in_one_spelling(cells: list[str]) -> list[str]:

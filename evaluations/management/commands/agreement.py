@@ -1,0 +1,63 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from evaluations.core.agreement_words import read_alpha, read_bias
+from evaluations.core.columns import UNKNOWN, change, score
+from evaluations.core.errors import InputError
+from evaluations.core.wording import counted
+from evaluations.formats.grades import parse_scale
+from evaluations.management.base import JointdashCommand, add_json_option, printable
+from evaluations.management.terminal import WIDEST
+from evaluations.services.file_agreement import FileAgreement, file_agreement
+
+
+class Command(JointdashCommand):
+    help = "Measure how far the raters in a labels file agree."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("labels", type=Path, metavar="LABELS", help="CSV with a rater column, or with a column for each rater")
+        add("--grades", metavar="MAPPING", help="for an unusual scale: 0=0,1=1,10=2,100=3, or as-is")
+        add_json_option(parser)
+        super().add_arguments(parser)
+
+    def perform(self, **options: Any) -> None:
+        try:
+            scale = parse_scale(options["grades"])
+        except InputError as error:
+            raise InputError(f"--grades {options['grades']}: {error}") from None
+        found = file_agreement(options["labels"], scale)
+        if options["json"]:
+            print(found.model_dump_json(indent=2))
+        else:
+            _print(found)
+
+
+def _print(found: FileAgreement) -> None:
+    alpha = "undefined" if found.alpha_ordinal is None else score(found.alpha_ordinal)
+    print(". ".join(read_alpha(found.alpha_ordinal, found.shared_pairs)))
+    print(
+        f"Ordinal Krippendorff's alpha: {alpha}. {counted(found.raters, 'rater')} and {counted(found.pairs, 'pair')}, "
+        f"{found.shared_pairs:,} of them graded more than once."
+    )
+    figures = (Column(name, justify="right") for name in ("Labels", "Shared", "Kappa", "Bias"))
+    table = Table("Rater", *figures, "", box=box.SIMPLE_HEAD)
+    for rater in found.by_rater:
+        table.add_row(
+            Text(printable(rater.name)),
+            f"{rater.labels:,}",
+            f"{rater.shared:,}",
+            UNKNOWN if rater.kappa is None else score(rater.kappa),
+            UNKNOWN if rater.bias is None else change(rater.bias),
+            read_bias(rater.bias, rater.shared),
+        )
+    Console(width=None if Console().is_terminal else WIDEST).print(table)
+    print(f"Kappa has {found.kappa_weights} weights. Bias is a rater's grade minus the others', on average.")
+    left_out = [f"Left out the column {name}: {reason}." for name, reason in found.columns_left_out.items()]
+    print(printable("\n".join([f"Columns taken: {', '.join(found.columns)}.", *left_out, *found.notes])))
