@@ -6,13 +6,16 @@ from django.urls import URLPattern, path
 from evaluations.api.runs import RunReport
 from evaluations.views import (
     account,
+    agreement,
     columns,
     cost,
     experiments,
     exports,
     invitation,
     labels,
+    history,
     latency,
+    pairs,
     projects,
     queries,
     rating,
@@ -25,6 +28,7 @@ from evaluations.views import (
     set_traffic,
     sets,
     share,
+    sources,
     upload,
 )
 from evaluations.views.tabs import View
@@ -89,5 +93,12 @@ urlpatterns = [
     path("sets/<int:set_id>/queries/traffic/", set_traffic.traffic, name="set-traffic"),
     path("sets/<int:set_id>/clicks/", set_clicks.clicks, name="set-clicks"),
     path("sets/<int:set_id>/clicks/<int:batch_id>/review/", set_clicks.review, name="review-clicks"),
+    path("sets/<int:set_id>/agreement/", agreement.agreement, name="set-agreement"),
+    path("sets/<int:set_id>/agreement/disputes/", pairs.disputes, name="set-disputes"),
+    path("sets/<int:set_id>/pair/", pairs.pair, name="set-pair"),
+    path("sets/<int:set_id>/sources/", sources.sources, name="set-sources"),
+    path("sets/<int:set_id>/sources/batches/<int:batch_id>/", sources.batch, name="change-batch"),
+    path("sets/<int:set_id>/sources/raters/", sources.rater, name="change-rater"),
+    path("sets/<int:set_id>/history/", history.history, name="set-history"),
     path("api/runs/<int:run_id>/report/", RunReport.as_view(), name="api-report"),
 ]

@@ -1,0 +1,148 @@
+"""Agreement among the raters and sources of a judged set."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evaluations.core.agreement import Confusion, Standing, confusion, ordinal_alpha, standings, weighted_kappa
+from evaluations.core.agreement_words import read_bias
+from evaluations.core.merging import Voice
+from evaluations.models import JudgedSet, Label
+from evaluations.services.labels import active_queries, read_voices
+
+KINDS = {
+    "adjudicated": "adjudicated",
+    "person": "rated here",
+    "import": "imported",
+    "clicks": "click-labelled",
+    "model": "model-labelled",
+}
+PEOPLE = ("person", "import")
+
+
+class Rater(NamedTuple):
+    source: str
+    name: str
+
+    def __str__(self) -> str:
+        return self.name or ("Adjudications" if self.source == Label.Source.ADJUDICATED else "Unnamed")
+
+    @property
+    def key(self) -> str:
+        return f"{self.source}:{self.name}"
+
+    @property
+    def kind(self) -> str:
+        return KINDS[self.source]
+
+    @property
+    def is_person(self) -> bool:
+        """Labels with no name may be several people's, or a copy of somebody's."""
+        return self.source in PEOPLE and bool(self.name)
+
+
+Pairs = dict[tuple[str, str], dict[Rater, float]]
+"""A query's key and a document's id, to each rater's grade."""
+
+
+class Checks(NamedTuple):
+    passed: int
+    given: int
+
+
+class RaterRow(NamedTuple):
+    rater: Rater
+    standing: Standing
+    checks: Checks | None
+
+    @property
+    def reading(self) -> str:
+        return read_bias(self.standing.bias, self.standing.shared)
+
+
+@dataclass(frozen=True)
+class Among:
+    alpha: float | None
+    shared: int
+    open_disputes: int
+    rows: list[RaterRow]
+
+
+@dataclass(frozen=True)
+class Between:
+    shared: int
+    same: float | None
+    kappa: float | None
+    confusion: Confusion
+
+
+def by_pair(voices: Iterable[Voice]) -> Pairs:
+    pairs: Pairs = {}
+    raters: dict[tuple[str, str], Rater] = {}
+    for query_key, doc_id, grade, tier, name in voices:
+        if not (rater := raters.get((tier, name))):
+            rater = raters[tier, name] = Rater("import" if tier == "authoritative" else tier, name)
+        given = pairs.setdefault((query_key, doc_id), {})
+        # Someone who is in an authoritative import and in another is still one rater.
+        if tier == "authoritative" or rater not in given:
+            given[rater] = grade
+    return pairs
+
+
+def read_pairs(judged_set: JudgedSet) -> Pairs:
+    return by_pair(read_voices(judged_set))
+
+
+def raters_in(pairs: Pairs) -> list[Rater]:
+    return sorted({rater for given in pairs.values() for rater in given}, key=rater_order)
+
+
+def rater_order(rater: Rater) -> tuple[int, str, str]:
+    return list(KINDS).index(rater.source), rater.name.casefold(), rater.name
+
+
+def among_people(judged_set: JudgedSet, pairs: Pairs) -> Among:
+    people = {rater for rater in raters_in(pairs) if rater.is_person}
+    theirs, disputes = [], 0
+    for given in pairs.values():
+        if not people.isdisjoint(given):
+            theirs.append(grades := {rater: grade for rater, grade in given.items() if rater in people})
+            disputes += len(set(grades.values())) > 1 and (Label.Source.ADJUDICATED, "") not in given
+    checks = _checks(judged_set)
+    found = dict.fromkeys(checks, Standing(0, 0, None, None)) | standings(theirs)
+    return Among(
+        ordinal_alpha(given.values() for given in theirs),
+        sum(len(given) > 1 for given in theirs),
+        disputes,
+        [RaterRow(rater, found[rater], checks.get(rater)) for rater in sorted(found, key=rater_order)],
+    )
+
+
+def _checks(judged_set: JudgedSet) -> dict[Rater, Checks]:
+    """A check that was taken back, or that the rater could not rate, is neither passed nor failed."""
+    labels = Label.objects.filter(query__in=active_queries(judged_set), source="person", expected__isnull=False)
+    rows = labels.order_by("id").values_list("rater", "query", "doc_id", "grade", "expected")
+    latest = {(rater, query, doc_id): (grade, expected) for rater, query, doc_id, grade, expected in rows}
+    outcomes = Counter((key[0], grade == expected) for key, (grade, expected) in latest.items() if grade is not None)
+    return {
+        Rater("person", name): Checks(outcomes[name, True], outcomes[name, True] + outcomes[name, False])
+        for name, _ in outcomes
+        if ["person", name] not in judged_set.raters_set_aside
+    }
+
+
+def closest_two(pairs: Pairs, raters: list[Rater], one: Rater | None) -> tuple[Rater, Rater]:
+    """A first rater who shares pairs, a person if possible, and whoever shares the most with them."""
+    if one is None:
+        sharing = {rater for given in pairs.values() if len(given) > 1 for rater in given}
+        one = min(raters, key=lambda rater: (rater not in sharing, not rater.is_person))
+    shared = Counter(rater for given in pairs.values() if one in given for rater in given)
+    return one, max((rater for rater in raters if rater != one), key=shared.__getitem__)
+
+
+def between(pairs: Pairs, one: Rater, other: Rater) -> Between:
+    both = [given for given in pairs.values() if one in given and other in given]
+    first, second = [given[one] for given in both], [given[other] for given in both]
+    same = sum(given[one] == given[other] for given in both) / len(both) if both else None
+    return Between(len(both), same, weighted_kappa(first, second), confusion(first, second))

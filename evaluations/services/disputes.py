@@ -1,0 +1,82 @@
+"""The pairs on which people disagree, and a manager's last word on them."""
+
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.core.cache import cache
+from django.db import transaction
+from django.db.models import Count, Max, QuerySet
+
+from evaluations.core.errors import InputError
+from evaluations.models import Document, JudgedSet, Label, Query
+from evaluations.models.packing import digest
+from evaluations.services.agreement import PEOPLE, by_pair
+from evaluations.services.labels import active_queries, mark_changed, read_voices
+
+KEPT_SECONDS = 3600
+
+
+class Dispute(NamedTuple):
+    width: float
+    """The highest grade minus the lowest."""
+    query_id: int
+    doc_id: str
+
+    @property
+    def place(self) -> tuple[float, int, str]:
+        return -self.width, self.query_id, self.doc_id
+
+
+def open_disputes(judged_set: JudgedSet) -> list[Dispute]:
+    """Widest first."""
+    rows = _adjudications(judged_set).values_list("query", "doc_id", "grade")
+    settled = {(query, doc_id): grade for query, doc_id, grade in rows}
+    return [Dispute(*row) for row in _disagreements(judged_set) if settled.get(row[1:]) is None]
+
+
+def _disagreements(judged_set: JudgedSet) -> list[tuple[float, int, str]]:
+    """Kept until something that it depends on changes, since the queue asks again after every key."""
+    named = Label.objects.filter(query__in=active_queries(judged_set), source__in=PEOPLE).exclude(rater="")
+    queries = {query.key: query.pk for query in active_queries(judged_set).only("outside_id", "text")}
+    batches = list(judged_set.batches.order_by("pk").values_list("pk", "hidden", "set_aside", "authoritative"))
+    stamp = digest([named.aggregate(Count("pk"), Max("pk")), queries, batches, judged_set.raters_set_aside])
+    key = f"disputes:{judged_set.pk}:{judged_set.created_at.timestamp()}"
+    held, found = cache.get(key, (None, []))
+    if held != stamp:
+        found = []
+        for (query_key, doc_id), given in by_pair(read_voices(judged_set)).items():
+            grades = {grade for rater, grade in given.items() if rater.is_person}
+            if len(grades) > 1 and query_key in queries:
+                found.append((max(grades) - min(grades), queries[query_key], doc_id))
+        found.sort(key=lambda row: Dispute(*row).place)
+        cache.set(key, (stamp, found), KEPT_SECONDS)
+    return list(found)
+
+
+def _adjudications(judged_set: JudgedSet) -> QuerySet[Label]:
+    silenced = [rater for source, rater in judged_set.raters_set_aside if source == Label.Source.ADJUDICATED]
+    labels = Label.objects.filter(query__in=judged_set.queries.all(), source=Label.Source.ADJUDICATED)
+    return labels.exclude(rater__in=silenced).order_by("id")
+
+
+@transaction.atomic
+def adjudicate(
+    judged_set: JudgedSet, query: Query, doc_id: str, by: User, grade: int | None, note: str, shown: Document | None
+) -> None:
+    """With no grade, the pair's adjudication is withdrawn. Sending the same again adds nothing."""
+    if [Label.Source.ADJUDICATED, by.get_username()] in judged_set.raters_set_aside:
+        raise InputError("Your adjudications are set aside, so this one would not count. Restore them under Sources.")
+    standing = _adjudications(judged_set).filter(query=query, doc_id=doc_id).last()
+    if (standing.grade if standing else None) == grade and (standing is None or note in ("", standing.note)):
+        return
+    query.labels.create(
+        doc_id=doc_id,
+        source=Label.Source.ADJUDICATED,
+        rater=by.get_username(),
+        grade=grade,
+        raw_value="" if grade is None else str(grade),
+        state=Label.State.RETRACTED if grade is None else Label.State.GRADED,
+        note=note,
+        shown=shown,
+    )
+    mark_changed(judged_set)

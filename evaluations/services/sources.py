@@ -1,0 +1,89 @@
+"""Where a judged set's labels come from, and which of those sources count."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Count, QuerySet
+
+from evaluations.core.errors import InputError
+from evaluations.models import ImportBatch, JudgedSet, Label
+from evaluations.services.agreement import KINDS, Rater, rater_order
+from evaluations.services.labels import mark_changed
+from evaluations.services.rating_tasks import recount
+
+BATCH_CHANGES = {
+    "authoritative": ("authoritative", True, "Made {} authoritative."),
+    "ordinary": ("authoritative", False, "Made {} an ordinary import again."),
+    "set-aside": ("set_aside", True, "Set aside {}."),
+    "restore": ("set_aside", False, "Restored {}."),
+}
+
+
+class BatchCount(NamedTuple):
+    batch: ImportBatch
+    kind: str
+    labels: int
+
+
+class RaterCount(NamedTuple):
+    rater: Rater
+    labels: int
+    set_aside: bool
+
+
+def labels_of(judged_set: JudgedSet) -> QuerySet[Label]:
+    return Label.objects.filter(query__in=judged_set.queries.all())
+
+
+def count_sources(judged_set: JudgedSet) -> tuple[list[BatchCount], list[RaterCount]]:
+    """Every grade that was given is counted, revised ones too. Checks are not."""
+    batches = {batch.pk: batch for batch in judged_set.batches.filter(hidden=False).order_by("-pk")}
+    silenced = {Rater(*each) for each in judged_set.raters_set_aside}
+    of_batch: Counter[int] = Counter()
+    of_rater = Counter(dict.fromkeys(silenced, 0))
+    groups = labels_of(judged_set).filter(expected=None).values_list("batch", "source", "rater")
+    for batch, source, name, count in groups.annotate(count=Count("grade")).order_by():
+        if batch is None or batch in batches:
+            of_batch[batch] += count
+            of_rater[Rater(source, name)] += count
+    return (
+        [BatchCount(batch, KINDS[batch.source], of_batch[pk]) for pk, batch in batches.items()],
+        [RaterCount(rater, of_rater[rater], rater in silenced) for rater in sorted(of_rater, key=rater_order)],
+    )
+
+
+@transaction.atomic
+def change_batch(judged_set: JudgedSet, batch: ImportBatch, change: str, by: User) -> str:
+    """Give the sentence for the history. It is written there only if something changed."""
+    if change not in BATCH_CHANGES:
+        raise InputError("Choose what to do with the batch.")
+    field, value, wording = BATCH_CHANGES[change]
+    if field == "authoritative" and batch.source != Label.Source.IMPORT:
+        raise InputError(f"{batch} is {KINDS[batch.source]}. Only an import of people's labels can be authoritative.")
+    what = wording.format(f"{batch} (batch {batch.pk})")
+    if ImportBatch.objects.filter(pk=batch.pk).exclude(**{field: value}).update(**{field: value}):
+        mark_changed(judged_set, by, what)
+    return what
+
+
+@transaction.atomic
+def change_rater(judged_set: JudgedSet, key: str, change: str, by: User) -> str:
+    source, _, name = key.partition(":")
+    # Read again under a lock, so that two managers do not undo each other's change.
+    judged_set = JudgedSet.objects.select_for_update().get(pk=judged_set.pk)
+    was_aside, aside = [source, name] in judged_set.raters_set_aside, change == "set-aside"
+    if change not in ("set-aside", "restore"):
+        raise InputError("Choose whether to set the rater aside or to restore them.")
+    if not was_aside and ("\0" in key or not labels_of(judged_set).filter(source=source, rater=name).exists()):
+        raise InputError("That rater has no labels in this set.")
+    what = f"{'Set aside' if aside else 'Restored'} the labels of {name or 'the unnamed rater'} ({KINDS[source]})."
+    if aside != was_aside:
+        others = [each for each in judged_set.raters_set_aside if each != [source, name]]
+        judged_set.raters_set_aside = [*others, [source, name]] if aside else others
+        judged_set.save(update_fields=["raters_set_aside"])
+        if source == Label.Source.PERSON:
+            recount(judged_set)
+        mark_changed(judged_set, by, what)
+    return what
