@@ -9,7 +9,7 @@ NOTABLE_BIAS = 0.2
 def read_alpha(alpha: float | None, shared: int) -> tuple[str, str]:
     """A headline, and what follows from it."""
     if not shared:
-        return "No pair has grades from two people", "Agreement cannot be measured until some do."
+        return "No pair has grades from two people", "Agreement is measured on pairs that several people grade."
     if alpha is None:
         return "Agreement is undefined", "Only one grade occurs on the shared pairs, so chance would agree as well."
     if shared < FEW_PAIRS:

@@ -133,10 +133,10 @@ def _checks(judged_set: JudgedSet) -> dict[Rater, Checks]:
 
 
 def closest_two(pairs: Pairs, raters: list[Rater], one: Rater | None) -> tuple[Rater, Rater]:
-    """A first rater who shares pairs, a person if possible, and whoever shares the most with them."""
+    """The rater who shares the most pairs, a person if possible, and whoever shares the most with them."""
     if one is None:
-        sharing = {rater for given in pairs.values() if len(given) > 1 for rater in given}
-        one = min(raters, key=lambda rater: (rater not in sharing, not rater.is_person))
+        sharing = Counter(rater for given in pairs.values() if len(given) > 1 for rater in given)
+        one = min(raters, key=lambda rater: (rater not in sharing, not rater.is_person, -sharing[rater]))
     shared = Counter(rater for given in pairs.values() if one in given for rater in given)
     return one, max((rater for rater in raters if rater != one), key=shared.__getitem__)
 

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from evaluations.core.agreement import Confusion
-from evaluations.core.agreement_words import read_alpha
+from evaluations.core.agreement_words import FEW_PAIRS, read_alpha
 from evaluations.services.access import Action, find_set
 from evaluations.services.agreement import among_people, between, closest_two, raters_in, read_pairs
 from evaluations.views.set_tabs import render_set
@@ -27,6 +27,7 @@ def agreement(request: HttpRequest, set_id: int) -> HttpResponse:
         "reading": read_alpha(among.alpha, among.shared),
         "page": Paginator(among.rows, RATERS_A_PAGE).get_page(request.GET.get("page")),
         "raters": raters,
+        "few": FEW_PAIRS,
     }
     if len(raters) > 1:
         by_key = {rater.key: rater for rater in raters}
