@@ -49,7 +49,9 @@ def read_rated(path: Path, scale: GradeScale = None) -> Rated:
     text = read_text(path)
     header = find_header(path, text, _PAIR, SEPARATORS + " ")
     if not header or "doc_id" not in header.columns or len(header.columns) < 2:
-        raise fault(path, header and header.line, f"there is no header with a query and a doc_id column. {_WANTED}")
+        raise fault(
+            path, header.line if header else None, f"there is no header with a query and a doc_id column. {_WANTED}"
+        )
     raters, grades = (_likeliest(header, role) for role in ("rater", "grade"))
     if raters and grades and not _repeats(header, "rater") and not _repeats(header, "grade"):
         return _by_row(read_judged(path, grades=scale), [raters, grades])

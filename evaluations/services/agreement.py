@@ -10,6 +10,7 @@ from evaluations.core.agreement_words import read_bias
 from evaluations.core.merging import Voice
 from evaluations.models import JudgedSet, Label
 from evaluations.services.labels import active_queries, read_voices
+from evaluations.services.remembered import remembered
 
 KINDS = {
     "adjudicated": "adjudicated",
@@ -44,6 +45,9 @@ class Rater(NamedTuple):
 
 Pairs = dict[tuple[str, str], dict[Rater, float]]
 """A query's key and a document's id, to each rater's grade."""
+
+Patterns = list[tuple[dict[Rater, float], int]]
+"""Each rater's grade, and the number of pairs that were graded just so. A million labels make few patterns."""
 
 
 class Checks(NamedTuple):
@@ -90,25 +94,30 @@ def by_pair(voices: Iterable[Voice]) -> Pairs:
     return pairs
 
 
-def read_pairs(judged_set: JudgedSet) -> Pairs:
-    return by_pair(read_voices(judged_set))
+def read_agreement(judged_set: JudgedSet) -> tuple[Among, Patterns]:
+    def work() -> tuple[Among, Patterns]:
+        counts = Counter(tuple(given.items()) for given in by_pair(read_voices(judged_set)).values())
+        patterns = [(dict(given), count) for given, count in counts.items()]
+        return _among_people(judged_set, patterns), patterns
+
+    return remembered(judged_set, "agreement", Label.objects.all(), work)
 
 
-def raters_in(pairs: Pairs) -> list[Rater]:
-    return sorted({rater for given in pairs.values() for rater in given}, key=rater_order)
+def raters_in(patterns: Patterns) -> list[Rater]:
+    return sorted({rater for given, _ in patterns for rater in given}, key=rater_order)
 
 
 def rater_order(rater: Rater) -> tuple[int, str, str]:
     return list(KINDS).index(rater.source), rater.name.casefold(), rater.name
 
 
-def among_people(judged_set: JudgedSet, pairs: Pairs) -> Among:
-    people = {rater for rater in raters_in(pairs) if rater.is_person}
+def _among_people(judged_set: JudgedSet, patterns: Patterns) -> Among:
     theirs, disputes = [], 0
-    for given in pairs.values():
-        if not people.isdisjoint(given):
-            theirs.append(grades := {rater: grade for rater, grade in given.items() if rater in people})
-            disputes += len(set(grades.values())) > 1 and (Label.Source.ADJUDICATED, "") not in given
+    for given, count in patterns:
+        if grades := {rater: grade for rater, grade in given.items() if rater.is_person}:
+            theirs += [grades] * count
+            if len(set(grades.values())) > 1 and Rater("adjudicated", "") not in given:
+                disputes += count
     checks = _checks(judged_set)
     found = dict.fromkeys(checks, Standing(0, 0, None, None)) | standings(theirs)
     return Among(
@@ -132,17 +141,24 @@ def _checks(judged_set: JudgedSet) -> dict[Rater, Checks]:
     }
 
 
-def closest_two(pairs: Pairs, raters: list[Rater], one: Rater | None) -> tuple[Rater, Rater]:
+def closest_two(patterns: Patterns, raters: list[Rater], one: Rater | None) -> tuple[Rater, Rater]:
     """The rater who shares the most pairs, a person if possible, and whoever shares the most with them."""
     if one is None:
-        sharing = Counter(rater for given in pairs.values() if len(given) > 1 for rater in given)
+        sharing = _pairs_of([(given, count) for given, count in patterns if len(given) > 1])
         one = min(raters, key=lambda rater: (rater not in sharing, not rater.is_person, -sharing[rater]))
-    shared = Counter(rater for given in pairs.values() if one in given for rater in given)
+    shared = _pairs_of([(given, count) for given, count in patterns if one in given])
     return one, max((rater for rater in raters if rater != one), key=shared.__getitem__)
 
 
-def between(pairs: Pairs, one: Rater, other: Rater) -> Between:
-    both = [given for given in pairs.values() if one in given and other in given]
+def _pairs_of(patterns: Patterns) -> Counter[Rater]:
+    pairs: Counter[Rater] = Counter()
+    for given, count in patterns:
+        pairs.update(dict.fromkeys(given, count))
+    return pairs
+
+
+def between(patterns: Patterns, one: Rater, other: Rater) -> Between:
+    both = [given for given, count in patterns if one in given and other in given for _ in range(count)]
     first, second = [given[one] for given in both], [given[other] for given in both]
     same = sum(given[one] == given[other] for given in both) / len(both) if both else None
     return Between(len(both), same, weighted_kappa(first, second), confusion(first, second))

@@ -3,17 +3,14 @@
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
-from django.core.cache import cache
 from django.db import transaction
-from django.db.models import Count, Max, QuerySet
+from django.db.models import QuerySet
 
 from evaluations.core.errors import InputError
 from evaluations.models import Document, JudgedSet, Label, Query
-from evaluations.models.packing import digest
 from evaluations.services.agreement import PEOPLE, by_pair
 from evaluations.services.labels import active_queries, mark_changed, read_voices
-
-KEPT_SECONDS = 3600
+from evaluations.services.remembered import remembered
 
 
 class Dispute(NamedTuple):
@@ -31,26 +28,20 @@ def open_disputes(judged_set: JudgedSet) -> list[Dispute]:
     """Widest first."""
     rows = _adjudications(judged_set).values_list("query", "doc_id", "grade")
     settled = {(query, doc_id): grade for query, doc_id, grade in rows}
-    return [Dispute(*row) for row in _disagreements(judged_set) if settled.get(row[1:]) is None]
+    named = Label.objects.filter(source__in=PEOPLE).exclude(rater="")
+    disputed = remembered(judged_set, "disputes", named, lambda: _disagreements(judged_set))
+    return [Dispute(*row) for row in disputed if settled.get(row[1:]) is None]
 
 
 def _disagreements(judged_set: JudgedSet) -> list[tuple[float, int, str]]:
-    """Kept until something that it depends on changes, since the queue asks again after every key."""
-    named = Label.objects.filter(query__in=active_queries(judged_set), source__in=PEOPLE).exclude(rater="")
     queries = {query.key: query.pk for query in active_queries(judged_set).only("outside_id", "text")}
-    batches = list(judged_set.batches.order_by("pk").values_list("pk", "hidden", "set_aside", "authoritative"))
-    stamp = digest([named.aggregate(Count("pk"), Max("pk")), queries, batches, judged_set.raters_set_aside])
-    key = f"disputes:{judged_set.pk}:{judged_set.created_at.timestamp()}"
-    held, found = cache.get(key, (None, []))
-    if held != stamp:
-        found = []
-        for (query_key, doc_id), given in by_pair(read_voices(judged_set)).items():
-            grades = {grade for rater, grade in given.items() if rater.is_person}
-            if len(grades) > 1 and query_key in queries:
-                found.append((max(grades) - min(grades), queries[query_key], doc_id))
-        found.sort(key=lambda row: Dispute(*row).place)
-        cache.set(key, (stamp, found), KEPT_SECONDS)
-    return list(found)
+    found = []
+    voices = (voice for voice in read_voices(judged_set) if voice.rater)
+    for (query_key, doc_id), given in by_pair(voices).items():
+        grades = {grade for rater, grade in given.items() if rater.is_person}
+        if len(grades) > 1 and query_key in queries:
+            found.append((max(grades) - min(grades), queries[query_key], doc_id))
+    return sorted(found, key=lambda row: Dispute(*row).place)
 
 
 def _adjudications(judged_set: JudgedSet) -> QuerySet[Label]:

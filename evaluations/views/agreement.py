@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 from evaluations.core.agreement import Confusion
 from evaluations.core.agreement_words import FEW_PAIRS, read_alpha
 from evaluations.services.access import Action, find_set
-from evaluations.services.agreement import among_people, between, closest_two, raters_in, read_pairs
+from evaluations.services.agreement import between, closest_two, raters_in, read_agreement
 from evaluations.views.set_tabs import render_set
 
 RATERS_A_PAGE = 50
@@ -20,8 +20,8 @@ SHADES = 4
 @require_safe
 def agreement(request: HttpRequest, set_id: int) -> HttpResponse:
     judged_set = find_set(request.user, set_id, Action.CURATE)
-    pairs = read_pairs(judged_set)
-    among, raters = among_people(judged_set, pairs), raters_in(pairs)
+    among, patterns = read_agreement(judged_set)
+    raters = raters_in(patterns)
     content: dict[str, Any] = {
         "among": among,
         "reading": read_alpha(among.alpha, among.shared),
@@ -31,10 +31,10 @@ def agreement(request: HttpRequest, set_id: int) -> HttpResponse:
     }
     if len(raters) > 1:
         by_key = {rater.key: rater for rater in raters}
-        one, other = closest_two(pairs, raters, by_key.get(request.GET.get("one", "")))
+        one, other = closest_two(patterns, raters, by_key.get(request.GET.get("one", "")))
         if (chosen := by_key.get(request.GET.get("other", ""), other)) != one:
             other = chosen
-        compared = between(pairs, one, other)
+        compared = between(patterns, one, other)
         content |= {"one": one, "other": other, "between": compared, "matrix": _shaded(compared.confusion)}
     return render_set(request, judged_set, "agreement/", "sets/agreement.html", content)
 
