@@ -4,6 +4,7 @@ from celery.signals import worker_shutting_down
 
 from evaluations.services import run_job as jobs
 from evaluations.services.pooling import reorder_pools
+from evaluations.services.judge_slice import judge_slice
 from evaluations.services.sweep import sweep
 from jointdash.celery import app
 
@@ -11,6 +12,11 @@ from jointdash.celery import app
 @app.task(name="run_job")
 def run_job(job_id: int) -> None:
     jobs.run_job(job_id)
+
+
+@app.task(name="judge_slice")
+def judge(job_id: int) -> None:
+    judge_slice(job_id)
 
 
 @app.task(name="sweep")

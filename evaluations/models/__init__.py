@@ -5,6 +5,7 @@ from evaluations.models.document import Document
 from evaluations.models.experiment import Experiment, ExperimentArm
 from evaluations.models.invitation import Invitation
 from evaluations.models.job import Checkpoint, Job, Lease
+from evaluations.models.judge import Judge, JudgeAnswer, JudgeJob
 from evaluations.models.judged_set import JudgedSet, Query, SetEvent
 from evaluations.models.label import ImportBatch, Label
 from evaluations.models.project import Membership, Project, Role, Secret
@@ -28,6 +29,9 @@ __all__ = [
     "ImportBatch",
     "Invitation",
     "Job",
+    "Judge",
+    "JudgeAnswer",
+    "JudgeJob",
     "JudgedSet",
     "Label",
     "Lease",

@@ -10,7 +10,7 @@ from django.utils.crypto import salted_hmac
 from evaluations.core.errors import InputError
 from evaluations.core.spec import ArmSpec
 from evaluations.engines.template import SECRET_NAME, secret_names
-from evaluations.models import Secret
+from evaluations.models import Project, Secret
 from evaluations.services.projects import ensure_project, project_slug
 
 ENVIRONMENT_PREFIX = "JOINTDASH_ARM_"
@@ -61,3 +61,13 @@ def read_secrets(project: str, arms: Iterable[ArmSpec]) -> dict[str, str]:
                     f"{ENVIRONMENT_PREFIX}{name}, or store it with `jointdash secret {name}`."
                 )
     return values
+
+
+def read_stored_secret(project: Project, name: str) -> str:
+    try:
+        return _cipher().decrypt(Secret.objects.get(project=project, name=name).ciphertext).decode()
+    except (Secret.DoesNotExist, InvalidToken):
+        raise InputError(
+            f"The secret {name} is missing, or was stored under another JOINTDASH_SECRET_KEY. "
+            f"Store it with `jointdash secret {name} --project {project.slug}`."
+        ) from None

@@ -5,12 +5,14 @@ from django.db.models.functions import Now
 from evaluations.models import Job, Run
 from evaluations.services.dispatch import send_queued
 from evaluations.services.end_run import end_run
+from evaluations.services.judge_jobs import sweep_judge_jobs
 from evaluations.services.leases import lease_time
 
 
 def sweep() -> None:
     end_abandoned_runs()
     send_queued()
+    sweep_judge_jobs()
 
 
 def end_abandoned_runs() -> None:

@@ -1,0 +1,80 @@
+"""A model's address, parameters and prices. Money is in whole billionths of a dollar, so that sums are exact."""
+
+import hashlib
+import json
+import math
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from evaluations.core.errors import InputError
+from evaluations.core.judge_prompt import VERSION, Messages
+
+DOLLAR = 10**9
+LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
+USUAL_LIMIT, HIGHEST_LIMIT = 16, 1_000_000
+NOT_ALLOWED = ("model", "messages", "stream", "n", "best_of", "api_key")
+TEMPLATE_TOKENS = 256
+"""Room for what a server wraps around the messages."""
+BYTES_A_TOKEN = 4
+
+
+class Usage(NamedTuple):
+    input_tokens: int
+    output_tokens: int
+
+
+def parameters_with(extra: object) -> dict[str, Any]:
+    """Ours and the user's. A null removes one of ours."""
+    if not isinstance(extra, dict):
+        raise InputError('Write a JSON object, such as {"seed": 1}.')
+    if taken := [name for name in NOT_ALLOWED if name in extra]:
+        raise InputError(f"'{taken[0]}' cannot be set here.")
+    # The older name, since a server that does not know the newer one ignores it, and the cap with it.
+    limit = {} if extra.get("max_completion_tokens") is not None else {"max_tokens": USUAL_LIMIT}
+    merged = {name: value for name, value in ({"temperature": 0} | limit | extra).items() if value is not None}
+    limits = [merged[name] for name in LIMIT_NAMES if name in merged]
+    if not limits or not all(type(each) is int and 0 < each <= HIGHEST_LIMIT for each in limits):
+        raise InputError(
+            f"The cap needs max_tokens or max_completion_tokens, as a whole number from 1 to {HIGHEST_LIMIT:,}."
+        )
+    return merged
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    base_url: str
+    model: str
+    secret_name: str = ""
+    usd_per_million_input: float = 0
+    usd_per_million_output: float = 0
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def url(self) -> str:
+        return self.base_url.rstrip("/") + "/chat/completions"
+
+    @property
+    def is_free(self) -> bool:
+        return not (self.usd_per_million_input or self.usd_per_million_output)
+
+    def body(self, messages: Messages) -> bytes:
+        request = parameters_with(self.extra) | {"model": self.model, "messages": messages}
+        return json.dumps(request, ensure_ascii=False, sort_keys=True).encode()
+
+    def digest(self, body: bytes) -> str:
+        return hashlib.sha256(f"{VERSION} {self.url} ".encode() + body).hexdigest()
+
+    def cost(self, usage: Usage) -> int:
+        prices = (self.usd_per_million_input, self.usd_per_million_output)
+        millionths = sum(Decimal(str(price)) * tokens for price, tokens in zip(prices, usage, strict=True))
+        return math.ceil(millionths * DOLLAR / 10**6)
+
+    def worst_cost(self, body: bytes) -> int:
+        """No token is shorter than a byte."""
+        parameters = parameters_with(self.extra)
+        return self.cost(Usage(len(body) + TEMPLATE_TOKENS, max(parameters.get(name, 0) for name in LIMIT_NAMES)))
+
+    def likely_cost(self, body: bytes) -> int:
+        """For English, and a model that answers without reasoning first."""
+        return self.cost(Usage(len(body) // BYTES_A_TOKEN, 1))

@@ -1,0 +1,172 @@
+"""One request to an OpenAI-compatible chat endpoint, and what to do about its outcome.
+
+Every reason is in our own words. A server's message can quote the key, and so can a client's exception.
+"""
+
+import asyncio
+import json
+import math
+import random
+import threading
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from evaluations.core.errors import InputError
+from evaluations.core.judge_endpoint import Usage
+
+TIMEOUT_SECONDS = 120.0
+MOST_BYTES = 2**20
+RETRIES = 2
+FIRST_WAIT, LONGEST_BACKOFF, LONGEST_WAIT = 0.5, 8.0, 120.0
+NOTHING = Usage(0, 0)
+FATAL = {
+    401: "the server did not accept the key (HTTP 401)",
+    403: "the key may not use this model (HTTP 403)",
+    404: "the server has no such address or model (HTTP 404)",
+}
+CUT_SHORT = {"length": "the answer ran into the token limit", "content_filter": "a content filter stopped the answer"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    failure: str = ""
+    answered: bool = False
+    """The model had its say, usable or not, so asking again would pay for the same."""
+    usage: Usage | None = None
+    """None when there may be a charge of unknown size."""
+    retry: bool = False
+    wait: float | None = None
+    fatal: bool = False
+    """Other pairs would fare no better."""
+
+    def pause(self, retries_made: int) -> float:
+        return self.wait or min(FIRST_WAIT * 2**retries_made, LONGEST_BACKOFF) * random.uniform(0.75, 1)
+
+
+def checked_base_url(text: str) -> str:
+    try:
+        url = URL(text)
+        usable = url.scheme in ("http", "https") and url.host and url.port and not any(map(str.isspace, text))
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError("Give an address that starts with http:// or https://.")
+    if url.user or url.password or "?" in text or "#" in text:
+        raise InputError("The address cannot have a password, a ? or a #. A key goes in a secret.")
+    return text.rstrip("/").removesuffix("/chat/completions")
+
+
+def send(url: str, key: str, body: bytes, abandon: threading.Event) -> Reply:
+    async def unless_abandoned() -> Reply:
+        request = asyncio.create_task(_post(url, key, body))
+        while not (await asyncio.wait([request], timeout=0.2))[0]:
+            if abandon.is_set():
+                return Reply(failure="the worker was shut down", retry=True)
+        return request.result()
+
+    return asyncio.run(unless_abandoned())
+
+
+async def _post(url: str, key: str, body: bytes) -> Reply:
+    headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
+    if key:
+        headers["Authorization"] = f"Bearer {key}"
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS), auto_decompress=False) as session,
+            session.post(url, data=body, headers=headers, allow_redirects=False) as response,
+        ):
+            content = bytearray()
+            while len(content) <= MOST_BYTES and (part := await response.content.readany()):
+                content += part
+    except aiohttp.ClientSSLError:
+        return Reply(failure="TLS failed; check https and the certificate", usage=NOTHING, fatal=True)
+    except aiohttp.ClientConnectorError:
+        return Reply(failure="the server could not be reached", usage=NOTHING, retry=True)
+    except TimeoutError:
+        return Reply(failure=f"no answer came within {TIMEOUT_SECONDS:g} s", retry=True)
+    except (aiohttp.ClientError, OSError, ValueError):
+        return Reply(failure="the connection broke", retry=True)
+    too_big = len(content) > MOST_BYTES
+    parsed = None
+    with suppress(ValueError, RecursionError):
+        parsed = None if too_big else json.loads(content)
+    if response.status != 200:
+        reply = _refused(response.status, response.headers, _at(parsed, "error"), json.loads(body))
+        # A request that is turned away is free. One that broke half-way may not be.
+        turned_away = 300 <= response.status < 500 and response.status != 408
+        return replace(reply, usage=_usage(parsed) or (NOTHING if turned_away else None))
+    if too_big:
+        return Reply(failure=f"the response was over {MOST_BYTES // 2**20} MB")
+    return replace(_completion(parsed), usage=_usage(parsed))
+
+
+def _at(value: Any, *path: str | int) -> Any:
+    try:
+        for step in path:
+            value = value[step]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
+def _completion(parsed: Any) -> Reply:
+    choice = _at(parsed, "choices", 0)
+    if not isinstance(choice, dict):
+        return Reply(failure="the response was not a chat completion")
+    if _at(choice, "message", "refusal"):
+        return Reply(failure="the model refused", answered=True)
+    if why := CUT_SHORT.get(str(choice.get("finish_reason"))):
+        return Reply(failure=why, answered=True)
+    text = _at(choice, "message", "content")
+    if not isinstance(text, str) or not text.strip():
+        return Reply(failure="the answer was empty", answered=True)
+    return Reply(text, answered=True)
+
+
+def _usage(parsed: Any) -> Usage | None:
+    read, written, total = (
+        count if type(count := _at(parsed, "usage", f"{name}_tokens")) is int and 0 <= count < 10**9 else None
+        for name in ("prompt", "completion", "total")
+    )
+    if not read or written is None:
+        return None
+    # Some servers count reasoning only in the total.
+    return Usage(read, max(written, (total or 0) - read))
+
+
+def _refused(status: int, headers: Mapping[str, str], error: Any, sent: Collection[str]) -> Reply:
+    if "insufficient_quota" in (_at(error, "type"), _at(error, "code")):
+        return Reply(failure="the account has no quota left", fatal=True)
+    if status in FATAL:
+        return Reply(failure=FATAL[status], fatal=True)
+    if 300 <= status < 400:
+        return Reply(failure=f"the server redirected (HTTP {status}); give the final address", fatal=True)
+    usual = status in (408, 409, 429) or status >= 500
+    retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), usual)
+    wait = _told_to_wait(headers)
+    if retry and wait and wait > LONGEST_WAIT:
+        return Reply(failure=f"the server asked for a wait of over {LONGEST_WAIT:g} s (HTTP {status})", fatal=True)
+    blamed = next((f" about the parameter {name}" for name in sent if name == _at(error, "param")), "")
+    what = "the server's rate limit was reached" if status == 429 else f"the server gave an error{blamed}"
+    return Reply(failure=f"{what} (HTTP {status})", retry=retry, wait=wait)
+
+
+def _told_to_wait(headers: Mapping[str, str]) -> float | None:
+    for name, a_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(ValueError):
+            seconds = float(headers.get(name, "")) / a_second
+            if not math.isnan(seconds):
+                return max(seconds, 0)
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(headers.get("retry-after", "")):
+            return max(mktime_tz(date) - time.time(), 0)
+    return None

@@ -1,0 +1,86 @@
+"""The forms that set a model up as judge, start it and audit it."""
+
+import json
+from dataclasses import asdict
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+
+from evaluations.core.errors import InputError
+from evaluations.core.judge_endpoint import USUAL_LIMIT, Endpoint, parameters_with
+from evaluations.engines.chat import checked_base_url
+from evaluations.models import JudgeJob, Project, Secret
+
+MOST_PAIRS, MOST_SAMPLED, MOST_DOLLARS = 20_000, 1000, 100_000
+
+
+def _price(label: str, help_text: str = "") -> forms.FloatField:
+    return forms.FloatField(label=label, min_value=0, max_value=10_000, help_text=help_text)
+
+
+class JudgeForm(forms.Form):
+    base_url = forms.CharField(
+        label="Base URL",
+        max_length=500,
+        help_text="What comes before /chat/completions, often ending in /v1. Queries and documents are sent there.",
+    )
+    model = forms.CharField(label="Model", max_length=200, help_text="Its name at that address.")
+    # A choice, so that a key cannot be pasted where its name belongs.
+    secret_name = forms.ChoiceField(
+        label="Key", required=False, error_messages={"invalid_choice": "Choose one of the project's secrets."}
+    )
+    usd_per_million_input = _price("Dollars per million input tokens")
+    usd_per_million_output = _price(
+        "Dollars per million output tokens", "The cap rests on these prices. Give 0 for a model of your own."
+    )
+    extra = forms.CharField(
+        label="Extra parameters",
+        required=False,
+        max_length=10_000,
+        widget=forms.Textarea(attrs={"rows": 3, "spellcheck": "false"}),
+        help_text=f'JSON, added to {{"temperature": 0, "max_tokens": {USUAL_LIMIT}}}. A null removes a parameter.',
+    )
+
+    def __init__(self, project: Project, saved: Endpoint | None, data: Any = None) -> None:
+        extra = json.dumps(saved.extra, ensure_ascii=False) if saved and saved.extra else ""
+        super().__init__(data, initial=asdict(saved) | {"extra": extra} if saved else None)
+        names = Secret.objects.filter(project=project).order_by("name").values_list("name", flat=True)
+        key = self.fields["secret_name"]
+        key.choices = [("", "No key"), *((name, name) for name in names)]  # type: ignore[attr-defined]
+        key.help_text = f"One of the project's secrets. Add one with: jointdash secret NAME --project {project.slug}"
+
+    def clean_base_url(self) -> str:
+        try:
+            return checked_base_url(self.cleaned_data["base_url"])
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+
+    def clean_extra(self) -> dict[str, Any]:
+        try:
+            extra = json.loads(self.cleaned_data["extra"] or "{}")
+            parameters_with(extra)
+            # Python reads these, but neither a database nor a server would.
+            storable = b"\\u0000" not in json.dumps(extra, allow_nan=False, ensure_ascii=False).encode()
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+        except json.JSONDecodeError as error:
+            raise forms.ValidationError(f"This is not JSON, at line {error.lineno}, column {error.colno}.") from None
+        except (ValueError, RecursionError):
+            storable = False
+        if not storable:
+            raise forms.ValidationError("This holds a value that cannot be sent as JSON.")
+        return extra
+
+
+class PairsForm(forms.Form):
+    kind = forms.ChoiceField(label="Which pairs", choices=JudgeJob.Kind.choices)
+    pairs = forms.IntegerField(label="Pairs", min_value=1, max_value=MOST_PAIRS)
+
+
+class StartForm(PairsForm):
+    cap = forms.DecimalField(label="Spending cap", min_value=Decimal(0), max_value=MOST_DOLLARS, decimal_places=6)
+
+
+class SampleForm(forms.Form):
+    pairs = forms.IntegerField(label="Pairs", min_value=1, max_value=MOST_SAMPLED)

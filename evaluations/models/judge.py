@@ -1,0 +1,121 @@
+from functools import cached_property
+
+from django.db import models
+
+from evaluations.core.judge_endpoint import DOLLAR, Endpoint
+from evaluations.core.judge_prompt import Brief
+from evaluations.core.scale import Step
+from evaluations.models.judged_set import JudgedSet
+from evaluations.models.label import ImportBatch
+from evaluations.models.project import Project
+
+
+class Judge(models.Model):
+    """The model that a judged set asks for grades."""
+
+    judged_set = models.OneToOneField(JudgedSet, models.CASCADE, related_name="judge")
+    base_url = models.TextField()
+    model = models.TextField()
+    secret_name = models.TextField(blank=True)
+    usd_per_million_input = models.FloatField()
+    usd_per_million_output = models.FloatField()
+    extra = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.model
+
+    @property
+    def endpoint(self) -> Endpoint:
+        prices = self.usd_per_million_input, self.usd_per_million_output
+        return Endpoint(self.base_url, self.model, self.secret_name, *prices, self.extra)
+
+
+class JudgeJob(models.Model):
+    """A model's pass over some pairs. This row, not a broker's message, says what is to be done."""
+
+    class Kind(models.TextChoices):
+        FILL = "fill", "Unjudged pairs"
+        TRIAL = "trial", "Trial on graded pairs"
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        FINISHED = "finished"
+        CAPPED = "capped"
+        CANCELLED = "cancelled"
+        FAILED = "failed"
+        INTERRUPTED = "interrupted"
+
+    ACTIVE = (Status.QUEUED, Status.RUNNING)
+
+    judged_set = models.ForeignKey(JudgedSet, models.CASCADE, related_name="judge_jobs")
+    kind = models.CharField(max_length=5, choices=Kind)
+    status = models.CharField(max_length=12, choices=Status, default=Status.QUEUED, db_index=True)
+    reason = models.TextField(blank=True)
+    started_by = models.TextField(blank=True)
+    # Frozen at the start, so that what was estimated is what is asked.
+    frozen_endpoint = models.JSONField()
+    frozen_brief = models.JSONField()
+    prompt_version = models.PositiveSmallIntegerField()
+    # The primary keys of a query and a document, for each pair.
+    pairs = models.JSONField()
+    # Made with the first label.
+    batch = models.ForeignKey(ImportBatch, models.SET_NULL, null=True, related_name="judge_jobs")
+    total = models.PositiveIntegerField()
+    without_text = models.PositiveIntegerField(default=0)
+    done = models.PositiveIntegerField(default=0)
+    labelled = models.PositiveIntegerField(default=0)
+    cached = models.PositiveIntegerField(default=0)
+    skipped = models.PositiveIntegerField(default=0)
+    # How many pairs got no label, by reason.
+    failures = models.JSONField(default=dict)
+    unanswered_in_a_row = models.PositiveIntegerField(default=0)
+    # In billionths of a dollar. A request counts at its worst case from before it is sent until its usage is known.
+    cap = models.PositiveBigIntegerField()
+    spent = models.PositiveBigIntegerField(default=0)
+    at_worst_case = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(auto_now_add=True)
+    sent_at = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["judged_set"], condition=models.Q(status__in=["queued", "running"]), name="one_judge_job_a_set"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Model job {self.pk}"
+
+    @cached_property
+    def endpoint(self) -> Endpoint:
+        return Endpoint(**self.frozen_endpoint)
+
+    @cached_property
+    def brief(self) -> Brief:
+        return Brief(**self.frozen_brief | {"scale": [Step(*step) for step in self.frozen_brief["scale"]]})
+
+    @property
+    def spent_usd(self) -> float:
+        return self.spent / DOLLAR
+
+    @property
+    def cap_usd(self) -> float:
+        return self.cap / DOLLAR
+
+
+class JudgeAnswer(models.Model):
+    """What a request came to: a grade, or why the model's answer was none. Either has been paid for."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="judge_answers")
+    digest = models.CharField(max_length=64)
+    grade = models.PositiveSmallIntegerField(null=True)
+    failure = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_answer_a_request")]
+
+    def __str__(self) -> str:
+        return self.failure or str(self.grade)

@@ -1,0 +1,48 @@
+"""Compare models' labels with people's, and ask people for more to compare with."""
+
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+
+from evaluations.core.errors import InputError
+from evaluations.core.judge_audit import Audit, audit_models
+from evaluations.core.merging import MADE_BY_PEOPLE, Voice
+from evaluations.core.wording import counted
+from evaluations.models import JudgedSet, Label
+from evaluations.services.judge_plan import shuffled
+from evaluations.services.labels import active_queries, read_voices
+from evaluations.services.rating_tasks import ask_people
+
+
+class Audited(NamedTuple):
+    audits: list[Audit]
+    unchecked: int
+    """Model-labelled pairs that no person has graded."""
+
+
+def _voices(judged_set: JudgedSet) -> list[Voice]:
+    by_models = Label.objects.filter(batch__in=judged_set.batches.filter(source=Label.Source.MODEL))
+    return read_voices(judged_set, set(by_models.values_list("query", flat=True).distinct()))
+
+
+def _unchecked(voices: list[Voice]) -> set[tuple[str, str]]:
+    labelled = {(voice.query_key, voice.doc_id) for voice in voices if voice.tier == "model"}
+    return labelled.difference(voice[:2] for voice in voices if voice.tier in MADE_BY_PEOPLE)
+
+
+def audit_set(judged_set: JudgedSet) -> Audited:
+    voices = _voices(judged_set)
+    return Audited(audit_models(voices), len(_unchecked(voices)))
+
+
+def queue_sample(judged_set: JudgedSet, size: int, by: User) -> int:
+    """The seed is the set's number, so asking twice does not double the raters' work."""
+    unchecked = _unchecked(_voices(judged_set))
+    by_key = {query.key: query.pk for query in active_queries(judged_set)}
+    pairs = shuffled(((by_key[key], doc_id) for key, doc_id in unchecked if key in by_key), judged_set.pk)[:size]
+    if not pairs:
+        raise InputError("No model-labelled pair is waiting for a person's grade.")
+    ask_people(judged_set, pairs)
+    what = f"Asked people to grade a random sample of {counted(len(pairs), 'model-labelled pair')}."
+    judged_set.events.create(by=by.get_username(), what=what)
+    return len(pairs)

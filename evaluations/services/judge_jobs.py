@@ -1,0 +1,99 @@
+"""Set a model up as judge, and start, end and look after its jobs."""
+
+import logging
+from dataclasses import asdict
+from decimal import Decimal
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.db.models import Q
+from django.db.models.functions import Now
+from kombu.exceptions import KombuError
+
+from evaluations.core.errors import InputError
+from evaluations.core.judge_endpoint import DOLLAR, Endpoint
+from evaluations.core.judge_prompt import VERSION
+from evaluations.core.wording import counted
+from evaluations.models import Judge, JudgedSet, JudgeJob, Label
+from evaluations.services.dispatch import SEND_AGAIN_AFTER
+from evaluations.services.judge_plan import plan_job
+from evaluations.services.leases import lease_time
+from evaluations.services.secrets import read_stored_secret
+from jointdash.celery import DEFAULT_QUEUE, app
+
+logger = logging.getLogger(__name__)
+
+
+def endpoint_of(judged_set: JudgedSet) -> Endpoint | None:
+    judge = Judge.objects.filter(judged_set=judged_set).first()
+    return judge.endpoint if judge else None
+
+
+@transaction.atomic
+def save_judge(judged_set: JudgedSet, endpoint: Endpoint, by: User) -> None:
+    Judge.objects.update_or_create(judged_set=judged_set, defaults=asdict(endpoint))
+    judged_set.events.create(by=by.get_username(), what=f"Set the model judge to {endpoint.model}.")
+
+
+def key_for(judged_set: JudgedSet, endpoint: Endpoint) -> str:
+    return endpoint.secret_name and read_stored_secret(judged_set.project, endpoint.secret_name)
+
+
+def start_job(judged_set: JudgedSet, kind: str, most_pairs: int, cap_usd: Decimal, by: User) -> JudgeJob:
+    endpoint = endpoint_of(judged_set)
+    if endpoint is None:
+        raise InputError("No model is set up yet.")
+    if [Label.Source.MODEL, endpoint.model] in judged_set.raters_set_aside:
+        raise InputError(f"{endpoint.model} is set aside as a rater, so its labels would not count. Restore it first.")
+    key_for(judged_set, endpoint)
+    plan = plan_job(judged_set, endpoint, kind, most_pairs)
+    if not plan.pairs:
+        raise InputError("There is no pair to ask the model about.")
+    try:
+        with transaction.atomic():
+            job = judged_set.judge_jobs.create(
+                kind=kind,
+                started_by=by.get_username(),
+                frozen_endpoint=asdict(endpoint),
+                frozen_brief=asdict(plan.brief),
+                prompt_version=VERSION,
+                pairs=plan.pairs,
+                total=len(plan.pairs),
+                without_text=plan.without_text,
+                cap=int(cap_usd * DOLLAR),
+            )
+            what = f"Asked the model {endpoint.model} to grade {counted(job.total, 'pair')}."
+            judged_set.events.create(by=job.started_by, what=what)
+    except IntegrityError:
+        raise InputError("A model is already at work on this set. Wait for it, or cancel it.") from None
+    transaction.on_commit(send_judge_jobs)
+    return job
+
+
+def end_job(job_id: int, status: JudgeJob.Status, reason: str = "") -> None:
+    """The first ending stands."""
+    JudgeJob.objects.filter(pk=job_id, status__in=JudgeJob.ACTIVE).update(status=status, reason=reason)
+
+
+def cancel_job(job: JudgeJob, by: User) -> None:
+    end_job(job.pk, JudgeJob.Status.CANCELLED, f"Cancelled by {by.get_username()}.")
+
+
+def send_judge_jobs() -> None:
+    """A message may be lost or repeated, since only a claim starts a slice."""
+    due = JudgeJob.objects.filter(
+        Q(sent_at=None) | Q(sent_at__lt=Now() - SEND_AGAIN_AFTER), status=JudgeJob.Status.QUEUED
+    )
+    for job_id in list(due.values_list("pk", flat=True)):
+        if due.filter(pk=job_id).update(sent_at=Now()):
+            try:
+                app.send_task("judge_slice", [job_id], queue=DEFAULT_QUEUE, retry=False)
+            except (KombuError, OSError) as error:
+                logger.warning("The broker did not take model job %s, which will be sent again: %s", job_id, error)
+
+
+def sweep_judge_jobs() -> None:
+    silent = JudgeJob.objects.filter(status=JudgeJob.Status.RUNNING, heartbeat_at__lt=Now() - lease_time())
+    if silent.exists():
+        silent.update(status=JudgeJob.Status.INTERRUPTED, reason="The worker went silent. Start again to do the rest.")
+    send_judge_jobs()

@@ -1,0 +1,104 @@
+"""Choose the pairs that a model is asked about, and estimate what they cost."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from evaluations.core.judge_endpoint import DOLLAR, Endpoint
+from evaluations.core.judge_prompt import Brief
+from evaluations.core.merging import MADE_BY_PEOPLE
+from evaluations.models import Document, JudgeAnswer, JudgedSet, JudgeJob, Query
+from evaluations.services.documents import PART, documents_for
+from evaluations.services.labels import active_queries, read_voices
+
+Pair = tuple[int, str]
+"""A query's primary key and a document's id."""
+
+
+@dataclass
+class Plan:
+    endpoint: Endpoint
+    brief: Brief
+    pairs: list[tuple[int, int]] = field(default_factory=list)
+    candidates: int = 0
+    without_text: int = 0
+    failed_before: int = 0
+    cached: int = 0
+    likely_usd: float = 0
+    worst_usd: float = 0
+
+
+def brief_of(judged_set: JudgedSet) -> Brief:
+    return Brief(judged_set.guidelines, judged_set.scale, judged_set.shown_fields)
+
+
+def described(brief: Brief, document: Document | None) -> str:
+    return brief.describe(document.title, document.fields, document.text) if document else ""
+
+
+def request_body(endpoint: Endpoint, brief: Brief, query: Query, document: Document) -> bytes:
+    return endpoint.body(brief.messages(query.text, query.need, described(brief, document)))
+
+
+def shuffled(pairs: Iterable[Pair], seed: int) -> list[Pair]:
+    """A random order in which a pair keeps its place when others come and go, so that a larger sample extends one."""
+    return sorted(pairs, key=lambda pair: hashlib.sha256(f"{seed} {pair[0]} {pair[1]}".encode()).digest())
+
+
+def plan_job(judged_set: JudgedSet, endpoint: Endpoint, kind: str, most: int) -> Plan:
+    plan = Plan(endpoint, brief_of(judged_set))
+    queries = {query.pk: query for query in active_queries(judged_set)}
+    filling = kind == JudgeJob.Kind.FILL
+    candidates = _unjudged(judged_set, queries) if filling else _graded_by_people(judged_set, queries)
+    plan.candidates = len(candidates)
+    counted: set[str] = set()
+    for readable in _readable(judged_set, plan, candidates, queries):
+        if len(plan.pairs) == most:
+            continue
+        bodies = [request_body(endpoint, plan.brief, *pair) for pair in readable]
+        digests = list(map(endpoint.digest, bodies))
+        answers = JudgeAnswer.objects.filter(project=judged_set.project, digest__in=digests)
+        known = dict(answers.values_list("digest", "failure"))
+        for (query, document), body, digest in zip(readable, bodies, digests, strict=True):
+            if len(plan.pairs) == most:
+                break
+            # They would otherwise fill every later job's quota. A trial keeps them, to show how often it happens.
+            if filling and known.get(digest):
+                plan.failed_before += 1
+                continue
+            plan.pairs.append((query.pk, document.pk))
+            if digest in known or digest in counted:
+                plan.cached += 1
+            else:
+                counted.add(digest)
+                plan.likely_usd += endpoint.likely_cost(body) / DOLLAR
+                plan.worst_usd += endpoint.worst_cost(body) / DOLLAR
+    return plan
+
+
+def _readable(
+    judged_set: JudgedSet, plan: Plan, pairs: list[Pair], queries: dict[int, Query]
+) -> Iterator[list[tuple[Query, Document]]]:
+    """The pairs that have text on both sides, in parts. The others are counted in the plan."""
+    stored = set(judged_set.documents.values_list("doc_id", flat=True))
+    possible = [(query, doc_id) for query, doc_id in pairs if doc_id in stored and queries[query].text.strip()]
+    plan.without_text = len(pairs) - len(possible)
+    for start in range(0, len(possible), PART):
+        part = possible[start : start + PART]
+        found = documents_for(judged_set, {doc_id for _, doc_id in part})
+        readable = [(queries[query], found[doc]) for query, doc in part if described(plan.brief, found.get(doc))]
+        plan.without_text += len(part) - len(readable)
+        yield readable
+
+
+def _unjudged(judged_set: JudgedSet, queries: dict[int, Query]) -> list[Pair]:
+    tasks = judged_set.tasks.filter(is_open=True, known_grade=None).order_by("position", "pk")
+    pairs = [pair for pair in tasks.values_list("query", "doc_id") if pair[0] in queries]
+    graded = {voice[:2] for voice in read_voices(judged_set, {query for query, _ in pairs})}
+    return [(query, doc_id) for query, doc_id in pairs if (queries[query].key, doc_id) not in graded]
+
+
+def _graded_by_people(judged_set: JudgedSet, queries: dict[int, Query]) -> list[Pair]:
+    by_key = {query.key: pk for pk, query in queries.items()}
+    voices = (voice for voice in read_voices(judged_set) if voice.tier in MADE_BY_PEOPLE and voice.query_key in by_key)
+    return shuffled({(by_key[voice.query_key], voice.doc_id) for voice in voices}, judged_set.pk)

@@ -1,0 +1,124 @@
+"""A model as a judged set's judge: its settings, its jobs and its audit."""
+
+import math
+from typing import cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django_htmx.http import HttpResponseClientRefresh
+
+from evaluations.core.errors import InputError
+from evaluations.core.judge_endpoint import Endpoint
+from evaluations.core.wording import counted
+from evaluations.forms.judge import MOST_DOLLARS, MOST_PAIRS, MOST_SAMPLED, JudgeForm, PairsForm, SampleForm, StartForm
+from evaluations.forms.problems import problems_of
+from evaluations.models import JudgedSet, JudgeJob
+from evaluations.services.access import Action, find_set, may
+from evaluations.services.judge_audit import audit_set, queue_sample
+from evaluations.services.judge_jobs import cancel_job, endpoint_of, save_judge, start_job
+from evaluations.services.judge_plan import plan_job
+from evaluations.views.set_tabs import render_set
+
+TAB = "judge/"
+JOBS_A_PAGE = 10
+
+
+def _jobs(judged_set: JudgedSet) -> QuerySet[JudgeJob]:
+    return judged_set.judge_jobs.select_related("batch").defer("pairs", "frozen_brief")
+
+
+def _back(request: HttpRequest, judged_set: JudgedSet, *problems: str) -> HttpResponse:
+    for problem in problems:
+        messages.error(request, problem)
+    return redirect("judge", judged_set.pk)
+
+
+@require_safe
+def tab(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CURATE)
+    jobs = _jobs(judged_set)
+    content = {
+        "endpoint": endpoint_of(judged_set),
+        "may_connect": may(request.user, judged_set.project, Action.CONNECT),
+        "job": jobs.filter(status__in=JudgeJob.ACTIVE).first(),
+        "page": Paginator(jobs.exclude(status__in=JudgeJob.ACTIVE), JOBS_A_PAGE).get_page(request.GET.get("page")),
+        "most_pairs": MOST_PAIRS,
+    }
+    return render_set(request, judged_set, TAB, "judge/tab.html", content)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def settings(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CONNECT)
+    form = JudgeForm(judged_set.project, endpoint_of(judged_set), request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        save_judge(judged_set, Endpoint(**form.cleaned_data), cast(User, request.user))
+        messages.success(request, "Saved. The next job uses these settings.")
+        return _back(request, judged_set)
+    return render_set(request, judged_set, TAB, "judge/settings.html", {"fields": form, "problems": problems_of(form)})
+
+
+@require_safe
+def estimate(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CURATE)
+    form, endpoint = PairsForm(request.GET), endpoint_of(judged_set)
+    if endpoint is None or not form.is_valid():
+        return _back(request, judged_set, *problems_of(form))
+    kind = form.cleaned_data["kind"]
+    plan = plan_job(judged_set, endpoint, kind, form.cleaned_data["pairs"])
+    content = {"plan": plan, "kind": kind, "cap": min(math.ceil(plan.worst_usd * 100) / 100, MOST_DOLLARS)}
+    return render_set(request, judged_set, TAB, "judge/estimate.html", content | {"most_dollars": MOST_DOLLARS})
+
+
+@require_POST
+def start(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set, form = find_set(request.user, set_id, Action.CURATE), StartForm(request.POST)
+    if not form.is_valid():
+        return _back(request, judged_set, *problems_of(form))
+    given = form.cleaned_data
+    try:
+        start_job(judged_set, given["kind"], given["pairs"], given["cap"], cast(User, request.user))
+    except InputError as error:
+        return _back(request, judged_set, str(error))
+    return _back(request, judged_set)
+
+
+@require_safe
+def progress(request: HttpRequest, set_id: int, job_id: int) -> HttpResponse:
+    job = get_object_or_404(_jobs(find_set(request.user, set_id, Action.CURATE)), pk=job_id)
+    if job.status not in JudgeJob.ACTIVE:
+        return HttpResponseClientRefresh()
+    return render(request, "judge/_progress.html", {"job": job})
+
+
+@require_POST
+def cancel(request: HttpRequest, set_id: int, job_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CURATE)
+    cancel_job(get_object_or_404(_jobs(judged_set), pk=job_id), cast(User, request.user))
+    return _back(request, judged_set)
+
+
+@require_safe
+def audit(request: HttpRequest, set_id: int) -> HttpResponse:
+    """Fetched after the tab, since it may read every label."""
+    judged_set = find_set(request.user, set_id, Action.CURATE)
+    content = {"judged_set": judged_set, "audited": audit_set(judged_set), "most_sampled": MOST_SAMPLED}
+    return render(request, "judge/_audit.html", content)
+
+
+@require_POST
+def sample(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set, form = find_set(request.user, set_id, Action.CURATE), SampleForm(request.POST)
+    if not form.is_valid():
+        return _back(request, judged_set, *problems_of(form))
+    try:
+        count = queue_sample(judged_set, form.cleaned_data["pairs"], cast(User, request.user))
+    except InputError as error:
+        return _back(request, judged_set, str(error))
+    messages.success(request, f"The raters' queue now starts with {counted(count, 'model-labelled pair')}.")
+    return _back(request, judged_set)
