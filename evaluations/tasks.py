@@ -5,6 +5,8 @@ from celery.signals import worker_shutting_down
 from evaluations.services import run_job as jobs
 from evaluations.services.pooling import reorder_pools
 from evaluations.services.judge_slice import judge_slice
+from evaluations.services.lookup import send_due_lookups
+from evaluations.services.run_lookup import run_lookup
 from evaluations.services.sweep import sweep
 from jointdash.celery import app
 
@@ -23,6 +25,12 @@ def judge(job_id: int) -> None:
 def sweep_runs() -> None:
     sweep()
     reorder_pools()
+    send_due_lookups()
+
+
+@app.task(name="look_up_documents")
+def look_up_documents(lookup_id: int) -> None:
+    run_lookup(lookup_id, jobs.shutting_down)
 
 
 @worker_shutting_down.connect

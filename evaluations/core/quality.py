@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from evaluations.core.content import Content
 from evaluations.core.judged import Grades, Query, Rankings
 from evaluations.core.measures import score_rankings
 from evaluations.core.spec import ExperimentSpec
@@ -27,6 +28,8 @@ class Answers:
     """Queries that were answered only at a second or third try."""
     columns: dict[str, dict[str, float]] = field(default_factory=dict)
     """The team's own numbers, by column and then by query key."""
+    documents: dict[str, Content] = field(default_factory=dict)
+    """What raters can be shown of the top hits, by document id."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from evaluations.core.columns import SERVING_COLUMNS, Column, OwnColumn, column, is_class_loss
+from evaluations.core.content import MAX_FIELDS
 from evaluations.core.limits import Limit
 from evaluations.core.measures import DEFAULT_MEASURES, parse_measure
 
@@ -79,11 +80,14 @@ class Settings(BaseModel):
 
 
 class ResponseSpec(Settings):
-    """JMESPath expressions. `id` and `title` are read within a hit, the rest within the whole answer."""
+    """JMESPath expressions. `id`, `title`, `text`, `picture` and `fields` are read within a hit."""
 
     hits: str = "hits"
     id: str = "id"
     title: str | None = None
+    text: str | None = None
+    picture: str | None = None
+    fields: dict[Name, str] = Field(default={}, max_length=MAX_FIELDS)
     pairs: str | None = None
     pairs_header: str | None = None
     server_ms: str | None = None

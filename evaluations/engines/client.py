@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from evaluations.core.content import Content
 from evaluations.core.samples import ENGINE_STAGE
 from evaluations.core.spec import ArmSpec
 from evaluations.engines.connection import MAX_ANSWER_BYTES, Exchange, NotHttp, Pool, TooLarge
@@ -35,6 +36,7 @@ class Answer:
     pairs: float | None = None
     stages: dict[str, float] = field(default_factory=dict)
     columns: dict[str, float] | None = None
+    documents: dict[str, Content] | None = None
 
 
 class ArmClient:
@@ -82,7 +84,8 @@ class ArmClient:
             pairs = as_amount(exchange.headers.get(self._pairs_header))
         # Like the titles, these are wanted only of the judged queries, and would slow the sender.
         columns = self._mapping.own_numbers(body) if with_titles else None
-        return Answer(exchange.ended, None, ids, titles, pairs, stages, columns)
+        documents = self._mapping.documents(body, ids) if with_titles else None
+        return Answer(exchange.ended, None, ids, titles, pairs, stages, columns, documents)
 
     def _reason(self, error: Exception) -> str:
         """Our own words, since a library's message may quote the URL and the secret in it."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from evaluations.core.content import size
 from evaluations.core.judged import Query
 from evaluations.core.quality import Answers
 from evaluations.engines.client import Answer, ArmClient
@@ -14,6 +15,8 @@ RETRY_UNTIL_STREAK = 2
 """After this many failed queries in a row the fault is no blip, and retries would only make it slow to report."""
 STOP_IF_NEVER_ANSWERED = 10
 STOP_AT_STREAK = 25
+DOCUMENT_CHARACTERS = 20_000_000
+"""For one arm. Each query has an equal share, and passes on what it leaves."""
 
 
 def collect_answers(
@@ -35,7 +38,7 @@ async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control
         await asyncio.sleep(pacer.delay(client.target))
         return await client.ask(query.text)
 
-    answers, streak = Answers(), 0
+    answers, streak, kept = Answers(), 0, 0
     for place, query in enumerate(queries, start=1):
         first = answer = await ask(query)
         for pause in RETRY_PAUSES if streak < RETRY_UNTIL_STREAK else ():
@@ -57,6 +60,11 @@ async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control
         answers.retried += answer is not first
         answers.rankings[query.key] = answer.ids
         answers.titles.update(answer.titles)
+        for doc_id, content in (answer.documents or {}).items():
+            is_new = doc_id not in answers.documents and size(content) > len(content["title"])
+            if is_new and kept < DOCUMENT_CHARACTERS * place / len(queries):
+                answers.documents[doc_id] = content
+                kept += size(content)
         for name, number in (answer.columns or {}).items():
             answers.columns.setdefault(name, {})[query.key] = number
         if answer.pairs is not None:

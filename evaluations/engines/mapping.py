@@ -12,11 +12,13 @@ from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
 
 from evaluations.core.columns import MAX_OWN_NUMBER
+from evaluations.core.content import Content, content_of, size
 from evaluations.core.spec import ResponseSpec
 
 PLAIN_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 CONSTANT = re.compile(r"\d+(\.\d+)?", re.ASCII)
 MAX_TITLE = 300
+DOCUMENT_DEPTH = 50
 
 Finder = Callable[[Any], Any]
 
@@ -56,8 +58,9 @@ def _functions(node: Any) -> Iterator[str]:
 
 def mapping_faults(response: ResponseSpec) -> Iterator[tuple[str, str]]:
     """Each key of the mapping that is wrong, with what to do."""
-    paths = response.model_dump(exclude_none=True, exclude={"pairs_header", "columns"})
-    for key, expression in [*paths.items(), *(("columns", path) for path in response.columns.values())]:
+    paths = response.model_dump(exclude_none=True, exclude={"pairs_header", "columns", "fields"})
+    named = [(key, path) for key in ("columns", "fields") for path in getattr(response, key).values()]
+    for key, expression in [*paths.items(), *named]:
         if key == "pairs" and CONSTANT.fullmatch(expression):
             continue
         try:
@@ -101,6 +104,14 @@ def _list_paths(value: Any, prefix: str = "") -> Iterator[str]:
                 yield from _list_paths(item, f"{prefix}.{key}" if prefix else key)
 
 
+def _values(finders: dict[str, Finder], hit: Any) -> dict[str, Any]:
+    values = {}
+    for name, find in finders.items():
+        with suppress(JMESPathError, TypeError, ValueError, RecursionError):
+            values[name] = find(hit)
+    return values
+
+
 class ResponseMapping:
     def __init__(self, response: ResponseSpec, depth: int) -> None:
         self._spec, self._depth = response, depth
@@ -110,6 +121,9 @@ class ResponseMapping:
             for expression in (response.title, response.pairs, response.server_ms, response.expect)
         )
         self._columns = {name: _finder(expression) for name, expression in response.columns.items()}
+        parts = {"title": response.title, "text": response.text, "picture": response.picture}
+        self._parts = {name: _finder(expression) for name, expression in parts.items() if expression}
+        self._fields = {name: _finder(expression) for name, expression in response.fields.items()}
 
     def read(self, body: bytes, with_titles: bool) -> tuple[list[str], dict[str, str], float | None, float | None]:
         """The ids in the order served, titles by id, the rerank pairs and the engine's own time."""
@@ -140,6 +154,18 @@ class ResponseMapping:
                 if (number := as_own_number(find(document))) is not None:
                     numbers[name] = number
         return numbers
+
+    def documents(self, body: bytes, ids: list[str]) -> dict[str, Content]:
+        """The top hits of an answer that `read` accepted, best first. A path that does not fit fails nothing."""
+        found: dict[str, Content] = {}
+        if self._parts or self._fields:
+            hits = self._find_hits(orjson.loads(body.removeprefix(codecs.BOM_UTF8)))
+            for doc_id, hit in zip(ids[:DOCUMENT_DEPTH], hits, strict=False):
+                with suppress(orjson.JSONEncodeError):
+                    content = content_of(**_values(self._parts, hit), fields=_values(self._fields, hit).items())
+                    if size(content):
+                        found.setdefault(doc_id, content)
+        return found
 
     def _find_hits(self, document: Any) -> list[Any]:
         hits = self._hits(document)

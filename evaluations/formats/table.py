@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluations.core.errors import InputError
@@ -81,6 +83,12 @@ def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, in
     columns = {role: cells[place :: len(wanted)] for place, role in enumerate(roles)}
     Table(path, numbers, {role: columns[role] for role in header.columns}).tidy()
     return Table(path, numbers, columns)
+
+
+def whole_rows(path: Path, text: str, header: Header, one_line: str) -> Iterator[tuple[int, list[str]]]:
+    """Every cell of each row that is not empty, with its line. Any may hold line breaks, but for the role named."""
+    only = replace(header, columns={one_line: header.columns[one_line]})
+    return _fitted_rows(path, text.rstrip("\n").split("\n"), only)
 
 
 def _in_one_spelling(cells: list[str]) -> list[str]:

@@ -2,6 +2,7 @@ from evaluations.models.added_column import AddedColumn
 from evaluations.models.arm import Arm
 from evaluations.models.decision import Decision
 from evaluations.models.document import Document
+from evaluations.models.document_lookup import DocumentLookup, LookupRequest
 from evaluations.models.experiment import Experiment, ExperimentArm
 from evaluations.models.invitation import Invitation
 from evaluations.models.job import Checkpoint, Job, Lease
@@ -24,6 +25,7 @@ __all__ = [
     "Claim",
     "Decision",
     "Document",
+    "DocumentLookup",
     "Experiment",
     "ExperimentArm",
     "ImportBatch",
@@ -35,6 +37,7 @@ __all__ = [
     "JudgedSet",
     "Label",
     "Lease",
+    "LookupRequest",
     "Membership",
     "Project",
     "Query",

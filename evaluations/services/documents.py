@@ -1,17 +1,107 @@
 """The documents that raters are shown."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from evaluations.models import Document, JudgedSet
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+
+from evaluations.core.content import Content, content_of, size
+from evaluations.models import Document, JudgedSet, RatingTask, Run
 
 PART = 500
+STAGED = 0
+"""The origin of a row whose upload is not yet whole."""
+NO_FIELDS = [""]
+"""As `shown_fields`, where an empty list means all of them. No field has a blank name."""
+
+
+def stored(judged_set: JudgedSet) -> QuerySet[Document]:
+    return judged_set.documents.exclude(origin=STAGED)
+
+
+def open_tasks(judged_set: JudgedSet) -> QuerySet[RatingTask]:
+    return judged_set.tasks.filter(is_open=True, query__retired=False)
 
 
 def documents_for(judged_set: JudgedSet, doc_ids: Collection[str]) -> dict[str, Document]:
     """The row that counts for each id that has one."""
-    ids, found = list(doc_ids), {}
+    return _foremost(stored(judged_set), list(doc_ids))
+
+
+def _foremost(documents: QuerySet[Document], ids: list[str]) -> dict[str, Document]:
+    found = {}
     for start in range(0, len(ids), PART):
-        rows = judged_set.documents.filter(doc_id__in=ids[start : start + PART])
+        rows = documents.filter(doc_id__in=ids[start : start + PART])
         # Sorted here, since SQLite would rather scan the whole set in order than use the index.
         found |= {row.doc_id: row for row in sorted(rows, key=lambda row: (row.origin, row.pk))}
     return found
+
+
+def changed_ids(judged_set: JudgedSet, contents: Mapping[str, Content], origin: Document.Origin) -> list[str]:
+    """Those that differ from the latest row of this origin."""
+    ids, changed = list(contents), []
+    for start in range(0, len(ids), PART):
+        part = ids[start : start + PART]
+        latest = {
+            doc_id: Content(title=row.title, text=row.text, picture=row.picture, fields=row.fields)
+            for doc_id, row in _foremost(judged_set.documents.filter(origin=origin), part).items()
+        }
+        changed += [doc_id for doc_id in part if size(contents[doc_id]) and contents[doc_id] != latest.get(doc_id)]
+    return changed
+
+
+def store_documents(judged_set: JudgedSet, contents: Mapping[str, Content], origin: Document.Origin) -> int:
+    """Add those that are new or changed, all or none, and give their number.
+
+    They are written in short hidden parts, so that raters are not kept waiting for SQLite's one lock.
+    """
+    ids = changed_ids(judged_set, contents, origin)
+    staged: list[QuerySet[Document]] = []
+    try:
+        for start in range(0, len(ids), PART):
+            rows = Document.objects.bulk_create(
+                Document(judged_set=judged_set, doc_id=doc_id, origin=STAGED, **contents[doc_id])
+                for doc_id in ids[start : start + PART]
+            )
+            staged.append(Document.objects.filter(pk__in=[row.pk for row in rows], origin=STAGED))
+        with transaction.atomic():
+            for part in staged:
+                part.update(origin=origin)
+    except BaseException:
+        for part in staged:
+            part.delete()
+        raise
+    return len(ids)
+
+
+def upload_documents(judged_set: JudgedSet, contents: Mapping[str, Content], name: str, by: User | None) -> int:
+    if added := store_documents(judged_set, contents, Document.Origin.UPLOAD):
+        what = f"Added {added:,} document{'s' * (added != 1)} from {name}."
+        judged_set.events.create(by=by.get_username() if by else "", what=what)
+    return added
+
+
+def store_hit_documents(run: Run, judged_set: JudgedSet, doc_ids: Collection[str]) -> int:
+    """Keep the fullest account of each id that any arm gave, and give the number of rows added."""
+    wanted, fullest = set(doc_ids), dict[str, Content]()
+    for row in run.answers.order_by("pk").iterator(1):
+        answers = row.read()
+        titles = {doc_id: content_of(answers.titles[doc_id]) for doc_id in wanted & answers.titles.keys()}
+        for doc_id, content in (titles | answers.documents).items():
+            if doc_id in wanted:
+                fullest[doc_id] = max(fullest.get(doc_id, content), content, key=size)
+    # A run that kept titles alone must not take away the text that another one gave.
+    bare = [doc_id for doc_id, content in fullest.items() if size(content) == len(content["title"])]
+    for doc_id, earlier in _foremost(judged_set.documents.filter(origin=Document.Origin.HITS), bare).items():
+        if earlier.title == fullest[doc_id]["title"]:
+            del fullest[doc_id]
+    return store_documents(judged_set, fullest, Document.Origin.HITS)
+
+
+def show_fields(judged_set: JudgedSet, chosen: list[str], offered: list[str], by: User) -> None:
+    shown = [] if set(chosen) >= set(offered) else chosen or NO_FIELDS
+    if JudgedSet.objects.filter(pk=judged_set.pk).update(shown_fields=shown) and shown != judged_set.shown_fields:
+        names = (", ".join(chosen) or "none") if shown else "all"
+        judged_set.events.create(by=by.get_username(), what=f"Chose the fields that raters see: {names}.")
+    judged_set.shown_fields = shown

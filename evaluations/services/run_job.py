@@ -22,6 +22,7 @@ from evaluations.models.packing import pack
 from evaluations.services.dispatch import wake_blocked
 from evaluations.services.end_run import end_run
 from evaluations.services.leases import claim, kept_alive, release
+from evaluations.services.lookup_turns import wait_for_lookups
 from evaluations.services.peers import DatabasePeers
 from evaluations.services.planning import job_size
 from evaluations.services.reports import frozen_facts, merged_chunks
@@ -40,6 +41,7 @@ def run_job(job_id: int) -> None:
     control = Control(shutdown=shutting_down)
     try:
         with kept_alive(job, control):
+            wait_for_lookups(list(job.run.leases.values_list("target", flat=True)), control)
             (_collect if job.kind == Job.Kind.QUALITY else _measure)(job, control)
             _hand_on(job)
     except Stopped:

@@ -5,14 +5,18 @@ import threading
 import webbrowser
 from argparse import ArgumentParser
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from filelock import FileLock
 
+from evaluations.core.content import content_of
 from evaluations.core.errors import InputError
 from evaluations.demo.experiment import Dataset, write_experiment
+from evaluations.formats.document_file import MAX_DOCUMENTS
+from evaluations.formats.documents import read_documents
 from evaluations.formats.experiment import read_experiment
 from evaluations.management.base import Exit, JointdashCommand, add_json_option, say
 from evaluations.management.follow import follow, run_with_own_worker
@@ -21,6 +25,7 @@ from evaluations.management.serving import DEFAULT_PORT, add_address_options, ke
 from evaluations.management.terminal import print_report
 from evaluations.models import Experiment, Role
 from evaluations.services.dispatch import check_broker
+from evaluations.services.documents import upload_documents
 from evaluations.services.end_run import cancel_run
 from evaluations.services.members import set_role, sign_in_link
 from evaluations.services.reports import report_of
@@ -93,4 +98,15 @@ def _set_up(children: Children, dataset: Dataset, project: str) -> Experiment:
         path = write_experiment(settings.HOME / "demo", dataset, url)
         data = read_experiment(path)
     say(f"The experiment file is {path}")
-    return save_experiment(project, data)
+    experiment = save_experiment(project, data)
+    _store_corpus(experiment, dataset.corpus)
+    return experiment
+
+
+def _store_corpus(experiment: Experiment, path: Path) -> None:
+    """Raters need the texts, which would weigh on the timed requests if the service sent them."""
+    corpus = {each.id: content_of(each.title, each.text) for each in islice(read_documents(path), MAX_DOCUMENTS + 1)}
+    if len(corpus) > MAX_DOCUMENTS:
+        say(f"The corpus has over {MAX_DOCUMENTS:,} documents, so raters will see titles only.")
+    else:
+        upload_documents(experiment.judged_set, corpus, path.name, None)

@@ -1,0 +1,23 @@
+"""The settings of a lookup of documents by id."""
+
+import re
+
+from evaluations.core.spec import ArmSpec, Name, ResponseSpec, Settings
+
+ID = re.compile(r"\{\{\s*id\s*\}\}")
+
+
+class LookupSpec(Settings):
+    """`title`, `text`, `picture` and the values of `fields` are JMESPath, within the whole answer."""
+
+    url: str
+    headers: dict[str, str] = {}
+    title: str | None = None
+    text: str | None = None
+    picture: str | None = None
+    fields: dict[Name, str] = {}
+
+    def as_arm(self) -> ArmSpec:
+        """An arm whose query is the id and whose one hit is the whole answer, so that the arms' client can send it."""
+        response = ResponseSpec(hits="[@]", id="'document'", **self.model_dump(exclude={"url", "headers"}))
+        return ArmSpec(name="lookup", url=ID.sub("{{query}}", self.url), headers=self.headers, response=response)

@@ -1,0 +1,123 @@
+"""Documents for raters, from JSON Lines or a table."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from evaluations.core.content import CUT, MAX_FIELD, MAX_FIELDS, MAX_TEXT, Content, content_of, size
+from evaluations.formats.header import DOC_ID, find_header, missing_column, plain_name
+from evaluations.formats.table import whole_rows
+from evaluations.formats.text import MAX_ID_LENGTH, fault, is_json, leading_lines, read_text, refuse_markup, show
+
+MAX_DOCUMENTS = 200_000
+
+_VAGUE_IDS = ("sku", "doc", "document")
+_ROLES = {
+    "id": (*(name for name in DOC_ID if name not in _VAGUE_IDS), "id", *_VAGUE_IDS),
+    "title": ("title", "name", "producttitle", "productname", "doctitle", "documenttitle", "headline", "heading"),
+    "text": ("text", "body", "contents", "content", "passage", "description", "productdescription", "abstract"),
+    "picture": ("picture", "pictureurl", "image", "imageurl", "images", "thumbnail", "thumbnailurl", "thumb", "photo"),
+}
+_EXAMPLE = "doc_id,title,text,picture"
+_LINE = 'Each line must be one object, as in {"_id": "1", "title": "Oak desk", "text": "Three drawers."}.'
+_WANTED = f"Documents are JSON Lines, or a CSV file with a header such as {_EXAMPLE}."
+_NOTES = {
+    "empty": "Left out, with nothing to show",
+    "repeated": "Left out, as exact repeats",
+    "picture": "Kept without the picture, which is not an http or https address",
+    "cut": f"Cut short, to {MAX_TEXT:,} characters of text or {MAX_FIELD:,} of a title or field",
+}
+
+Record = tuple[int, dict[str, Any]]
+
+
+@dataclass
+class DocumentFile:
+    format: str
+    documents: dict[str, Content] = field(default_factory=dict)
+    columns: dict[str, str] = field(default_factory=dict)
+    """The id, title, text and picture, to the file's name for each."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def field_names(self) -> list[str]:
+        return list(dict.fromkeys(name for content in self.documents.values() for name, _ in content["fields"]))
+
+
+def read_document_file(path: Path) -> DocumentFile:
+    text = read_text(path)
+    file = DocumentFile("jsonl" if is_json(text) else "csv")
+    noted: Counter[str] = Counter()
+    for number, record in (_json_records if file.format == "jsonl" else _table_records)(path, text):
+        columns = _columns(tuple(record))
+        file.columns = columns | file.columns
+        given = {role: record.pop(name) for role, name in columns.items()}
+        doc_id = _id(path, number, given.pop("id", None))
+        if len(record) > MAX_FIELDS:
+            raise fault(path, number, f"there are over {MAX_FIELDS} other fields. Keep those that raters need.")
+        content = content_of(**given, fields=record.items())
+        if not size(content):
+            noted["empty"] += 1
+        elif doc_id not in file.documents:
+            file.documents[doc_id] = content
+            texts = [content["title"], content["text"], *(value for _, value in content["fields"])]
+            noted["cut"] += any(len(each) >= MAX_FIELD and each.endswith(CUT) for each in texts)
+            noted["picture"] += bool(given.get("picture")) and not content["picture"]
+        elif file.documents[doc_id] == content:
+            noted["repeated"] += 1
+        else:
+            raise fault(path, number, f"an earlier, different document has the id {show(doc_id)}. Keep one of them.")
+        if len(file.documents) > MAX_DOCUMENTS:
+            raise fault(path, None, f"the file is over the limit of {MAX_DOCUMENTS:,} documents. Split it.")
+    if not file.documents:
+        raise fault(path, None, f"no document has a title, text, picture or other field. {_WANTED}")
+    file.notes = [f"{words}: {noted[kind]:,}." for kind, words in _NOTES.items() if noted[kind]]
+    return file
+
+
+@lru_cache(maxsize=100)
+def _columns(names: tuple[str, ...]) -> dict[str, str]:
+    by_plain = {plain_name(name): name for name in reversed(names)}
+    found = {role: [by_plain[name] for name in synonyms if name in by_plain] for role, synonyms in _ROLES.items()}
+    return {role: present[0] for role, present in found.items() if present} | ({"id": "_id"} if "_id" in names else {})
+
+
+def _id(path: Path, number: int, value: Any) -> str:
+    doc_id = str(value).strip() if type(value) in (str, int) else ""
+    if not doc_id:
+        raise fault(path, number, "the document has no id. Give each one an _id, id or doc_id: text or a whole number.")
+    if len(doc_id) > MAX_ID_LENGTH or "\0" in doc_id or "\n" in doc_id:
+        raise fault(path, number, f"the id {show(doc_id)} must be one line of at most {MAX_ID_LENGTH:,} characters.")
+    return doc_id
+
+
+def _json_records(path: Path, text: str) -> Iterator[Record]:
+    for number, line in leading_lines(text):
+        try:
+            record = orjson.loads(line)
+        except orjson.JSONDecodeError as error:
+            raise fault(path, number, f"{show(line)} is not a whole JSON object ({error.msg}). {_LINE}") from None
+        if not isinstance(record, dict):
+            raise fault(path, number, f"{show(line)} is not an object. {_LINE}")
+        # BEIR keeps a document's other fields here.
+        if isinstance(record.get("metadata"), dict):
+            record |= {name: value for name, value in record.pop("metadata").items() if name not in record}
+        yield number, record
+
+
+def _table_records(path: Path, text: str) -> Iterator[Record]:
+    refuse_markup(path, text, _WANTED)
+    header = find_header(path, text, _ROLES)
+    if header is None:
+        raise fault(path, None, f"there is no header that names the columns. {_WANTED}")
+    if "id" not in header.columns:
+        raise missing_column(path, header, "doc_id", _EXAMPLE)
+    if twins := [name for name, times in Counter(header.names).items() if name and times > 1]:
+        raise fault(path, header.line, f"two columns are named {show(twins[0])}. Rename or remove one.")
+    for number, row in whole_rows(path, text, header, one_line="id"):
+        yield number, {name: cell.strip() for name, cell in zip(header.names, row, strict=False) if name}

@@ -1,0 +1,60 @@
+import json
+from argparse import ArgumentParser
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evaluations.core.errors import InputError
+from evaluations.formats.document_file import read_document_file
+from evaluations.management.base import JointdashCommand, printable
+from evaluations.models import Document, JudgedSet
+from evaluations.services.documents import changed_ids, upload_documents
+from evaluations.services.named_sets import judged_set_named
+
+
+class Summary(NamedTuple):
+    facts: dict[str, Any]
+    lines: list[str]
+
+
+def _documents(path: Path, into: JudgedSet | None, dry_run: bool) -> Summary:
+    file = read_document_file(path)
+    count, fields = len(file.documents), file.field_names
+    lines = [f"Documents: {count:,}", *(f"The {role} is read from: {name}" for role, name in file.columns.items())]
+    lines += [f"Other fields: {', '.join(fields) or 'none'}", *file.notes]
+    changed = None
+    if into:
+        if dry_run:
+            changed = len(changed_ids(into, file.documents, Document.Origin.UPLOAD))
+        else:
+            changed = upload_documents(into, file.documents, path.name, None)
+        lines.append(f"New or changed in {into} (judged set {into.pk}): {changed:,}")
+    facts = {"format": file.format, "documents": count, "columns": file.columns, "fields": fields}
+    return Summary(facts | {"changed": changed, "problems": file.notes}, lines)
+
+
+KINDS: dict[str, Callable[[Path, JudgedSet | None, bool], Summary]] = {"documents": _documents}
+
+
+class Command(JointdashCommand):
+    help = "Import a file into a judged set."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("kind", choices=KINDS, help="what the file holds")
+        add("file", type=Path, metavar="FILE", help="JSON Lines or CSV")
+        add("--into", metavar="NAME", help="an experiment, or a judged set")
+        add("--dry-run", action="store_true", help="show what was understood, and store nothing")
+        add("--json", action="store_true", help="print the result as one JSON document")
+        super().add_arguments(parser)
+
+    def perform(self, **options: Any) -> None:
+        dry_run = options["dry_run"]
+        if options["into"] is None and not dry_run:
+            raise InputError("Name an experiment or a judged set with --into, or only check the file with --dry-run.")
+        into = None if options["into"] is None else judged_set_named(options["project"], options["into"])
+        facts, lines = KINDS[options["kind"]](options["file"], into, dry_run)
+        if options["json"]:
+            print(json.dumps(facts | {"dry_run": dry_run}, indent=2))
+        else:
+            print(printable("\n".join([*lines, "Nothing was stored."] if dry_run else lines)))

@@ -1,0 +1,45 @@
+"""Keep lookups and runs apart on a host and port.
+
+Each side commits its own row first and only then looks for the other's, so at least one sees the other.
+The lookup then gives way, and the run waits for no more than the request in flight.
+"""
+
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db.models.functions import Now
+
+from evaluations.engines.control import Control
+from evaluations.models import Lease, LookupRequest
+
+LONGEST_TURN = timedelta(seconds=60)
+POLL_SECONDS = 0.05
+
+
+class TargetLeased(Exception):
+    """A run is using the host and port."""
+
+
+def refuse_if_leased(target: str) -> None:
+    if Lease.objects.filter(target=target, expires_at__gte=Now()).exists():
+        raise TargetLeased
+
+
+@contextmanager
+def lookup_turn(target: str) -> Iterator[None]:
+    """Around one request, and never inside a transaction."""
+    request = LookupRequest.objects.create(target=target, expires_at=Now() + LONGEST_TURN)
+    try:
+        refuse_if_leased(target)
+        yield
+    finally:
+        request.delete()
+
+
+def wait_for_lookups(targets: Collection[str], control: Control) -> None:
+    """For a job that holds its leases and has yet to send."""
+    while LookupRequest.objects.filter(target__in=targets, expires_at__gte=Now()).exists():
+        control.check()
+        time.sleep(POLL_SECONDS)
