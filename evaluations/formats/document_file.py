@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +115,9 @@ def _table_records(path: Path, text: str) -> Iterator[Record]:
     refuse_markup(path, text, _WANTED)
     header = find_header(path, text, _ROLES)
     if header is None:
+        lines = [*islice(leading_lines(text), 10)]
+        if any(is_json(line) for _, line in lines):
+            raise fault(path, lines[0][0], f"{show(lines[0][1])} is not JSON, so remove it. {_LINE}")
         raise fault(path, None, f"there is no header that names the columns. {_WANTED}")
     if "id" not in header.columns:
         raise missing_column(path, header, "doc_id", _EXAMPLE)

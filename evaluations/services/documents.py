@@ -30,7 +30,7 @@ def documents_for(judged_set: JudgedSet, doc_ids: Collection[str]) -> dict[str, 
 
 
 def _foremost(documents: QuerySet[Document], ids: list[str]) -> dict[str, Document]:
-    found = {}
+    found: dict[str, Document] = {}
     for start in range(0, len(ids), PART):
         rows = documents.filter(doc_id__in=ids[start : start + PART])
         # Sorted here, since SQLite would rather scan the whole set in order than use the index.

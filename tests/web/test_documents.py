@@ -11,7 +11,9 @@ from django.utils import timezone
 
 from evaluations.core.content import content_of
 from evaluations.core.errors import InputError
+from evaluations.demo.experiment import DATA
 from evaluations.engines import collect
+from evaluations.management.commands.demo import _store_corpus
 from evaluations.models import Document, DocumentLookup, Lease, LookupRequest, Role
 from evaluations.services import documents, lookup_turns, run_lookup
 from evaluations.services.document_stock import stock_of
@@ -103,6 +105,12 @@ def test_the_command(judged_set, tmp_path, capsys):
     assert [ingest("--into", name)["changed"] for name in ("trial", judged_set.name)] == [2, 0]
     with pytest.raises(InputError, match="Name an experiment: 'trial'"):
         ingest("--into", "other")
+
+
+def test_the_demo_stores_its_corpus_once(run, judged_set):
+    for _ in range(2):
+        _store_corpus(run.experiment, DATA / "corpus.jsonl")
+    assert judged_set.documents.exclude(text="").count() == (DATA / "corpus.jsonl").read_bytes().count(b"\n")
 
 
 async def rich_hits(request):
