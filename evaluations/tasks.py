@@ -3,9 +3,9 @@
 from celery.signals import worker_shutting_down
 
 from evaluations.services import run_job as jobs
-from evaluations.services.pooling import reorder_pools
 from evaluations.services.judge_slice import judge_slice
 from evaluations.services.lookup import send_due_lookups
+from evaluations.services.pooling import reorder_pools
 from evaluations.services.run_lookup import run_lookup
 from evaluations.services.sweep import sweep
 from jointdash.celery import app
@@ -24,8 +24,8 @@ def judge(job_id: int) -> None:
 @app.task(name="sweep")
 def sweep_runs() -> None:
     sweep()
-    reorder_pools()
     send_due_lookups()
+    reorder_pools()
 
 
 @app.task(name="look_up_documents")

@@ -4,8 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 

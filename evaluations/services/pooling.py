@@ -12,8 +12,9 @@ from evaluations.core.report import Report
 from evaluations.core.unjudged import Outlook, outlook, traffic_weights
 from evaluations.models import RatingPool, RatingTask, Run
 from evaluations.services.checks import refresh_checks
-from evaluations.services.documents import documents_for
+from evaluations.services.documents import documents_for, store_hit_documents
 from evaluations.services.labels import read_merged
+from evaluations.services.lookup import start_lookup
 from evaluations.services.rating_tasks import PART, ask_people
 from evaluations.services.reports import OpenRun, frozen_facts, rankings_of
 from evaluations.services.rescoring import live_queries

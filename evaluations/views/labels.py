@@ -17,6 +17,7 @@ from evaluations.forms.pool import PoolForm
 from evaluations.forms.problems import problems_of
 from evaluations.services import pooling
 from evaluations.services.access import Action
+from evaluations.services.documents import stored
 from evaluations.services.reports import OpenRun
 from evaluations.services.rescoring import rescore
 from evaluations.views.tabs import report_tab, report_view
@@ -49,12 +50,13 @@ def _moves(visit: Visit) -> dict[str, Any]:
 def labels_context(visit: Visit) -> dict[str, Any]:
     content = _outlook(visit) | _moves(visit)
     seen, run = content["outlook"], visit.run
+    documents = stored(run.experiment.judged_set)
     tasks = run.rating_tasks.aggregate(all=Count("pk"), open=Count("pk", filter=Q(is_open=True)))
     return content | {
         "rows": [(row, seen.by_arm.get(row.name), row.metrics.get("judged@10")) for row in visit.report.arms],
         "form": PoolForm(initial={"depth": seen.depth}),
         "tasks": tasks | {"done": tasks["all"] - tasks["open"]},
-        "bare": run.rating_tasks.filter(is_open=True).exclude(doc_id__in=run.experiment.judged_set.documents.values("doc_id")).count(),
+        "bare": run.rating_tasks.filter(is_open=True).exclude(doc_id__in=documents.values("doc_id")).count(),
         "rescores": visit.opened.rescores,
     }
 

@@ -7,6 +7,7 @@ from django.test import Client
 from django.urls import reverse
 
 from evaluations.models import Role, Run
+from evaluations.services.labels import add_batch
 from evaluations.services.members import admin_without_password, set_role, sign_in_link
 from jointdash.urls import urlpatterns
 from tests.in_process import finished_run
@@ -16,37 +17,44 @@ pytestmark = pytest.mark.django_db(transaction=True)
 RUNNERS = {"engineer", "admin"}
 DECIDERS = RUNNERS | {"manager"}
 READERS = DECIDERS | {"viewer"}
-OUTSIDE_PROJECTS = {"home", "sign-in", "sign-in-link", "sign-out", "password"}
+RATERS = DECIDERS | {"rater"}
+OUTSIDE_PROJECTS = {"home", "sign-in", "sign-in-link", "sign-out", "password", "rating", "invitation"}
 NOT_FOR_EVERY_READER = {
-    "start-run": ("post", RUNNERS, 302),
-    "cancel-run": ("post", RUNNERS, 302),
-    "upload-rankings": ("get", DECIDERS, 200),
-    "run-columns": ("get", DECIDERS, 200),
-    "remove-column": ("post", DECIDERS, 302),
-    "record-decision": ("post", DECIDERS, 200),
-    "make-link": ("post", DECIDERS, 302),
-    "revoke-link": ("post", DECIDERS, 302),
+    **dict.fromkeys(["start-run", "cancel-run", "judge-settings", "document-lookup", "remove-lookup"], RUNNERS),
+    **dict.fromkeys(["upload-rankings", "run-columns", "remove-column", "record-decision"], DECIDERS),
+    **dict.fromkeys(["make-link", "revoke-link", "pool-run", "rescore-run"], DECIDERS),
+    **dict.fromkeys(["rate", "rate-exchange", "own-grades"], RATERS),
 }
-SHARED = [route for route in urlpatterns if "token" in route.pattern.converters]
+SHARED = [route for route in urlpatterns if route.name.startswith("shared-")]
 
 
-def address(route, run, token=""):
+def address(route, run, token="", **more):
     values = {"slug": "default", "experiment_id": run.experiment_id, "run_id": run.pk, "number": 1, "link_id": 1}
-    values |= {"token": token, "name": "arms.csv" if "file" in route.name else "own"}
+    values |= {"token": token, "name": "arms.csv" if "file" in route.name else "own", **more}
     return reverse(route.name, kwargs={name: values[name] for name in route.pattern.converters})
 
 
-def test_every_route_in_a_project_checks_the_role(engine, experiment_file, sign_in):
+def test_every_route_in_a_project_checks_the_role(engine, experiment_file):
     run = finished_run(experiment_file(engine.arm("A")))
+    judged_set, clients = run.experiment.judged_set, {}
+    batch = add_batch(judged_set, "clicks", "clicks", [], None)
+    job = judged_set.judge_jobs.create(**JOB)
+    for project, role in [("other", Role.ADMIN), *(("default", role) for role in Role)]:
+        client = clients[role if project == "default" else project] = Client()
+        client.force_login(set_role(project, f"{role}-of-{project}", role))
+    pair = {"query": judged_set.queries.first().pk, "doc": "best"}
     for route in (route for route in urlpatterns if route.name not in OUTSIDE_PROJECTS and route not in SHARED):
-        url = address(route, run)
-        method, allowed, success = NOT_FOR_EVERY_READER.get(route.name, ("get", READERS, 200))
-
-        stranger = getattr(Client(), method)(url)
-        assert stranger.status_code == 403 if url.startswith("/api/") else stranger.url.startswith("/sign-in/")
-        assert getattr(sign_in(Role.ADMIN, "other"), method)(url).status_code == 404, url
-        for role in Role:
-            assert getattr(sign_in(role), method)(url).status_code == (success if role in allowed else 403), (url, role)
+        url = address(route, run, set_id=judged_set.pk, batch_id=batch.pk, job_id=job.pk)
+        allowed = NOT_FOR_EVERY_READER.get(route.name, DECIDERS if url.startswith("/sets/") else READERS)
+        methods = [each for each in ("get", "post") if getattr(clients["other"], each)(url).status_code != 405]
+        assert methods, url
+        for method in methods:
+            stranger = getattr(Client(), method)(url)
+            assert stranger.status_code == 403 if url.startswith("/api/") else stranger.url.startswith("/sign-in/")
+            for role, client in clients.items():
+                status = getattr(client, method)(url, pair if route.name == "set-pair" else {}).status_code
+                expected = {404} if role == "other" else {200, 302, 400} if role in allowed else {403}
+                assert status in expected, (url, method, role)
 
 
 def test_a_share_link_reads_one_run_until_it_is_revoked(engine, experiment_file, sign_in):
@@ -54,11 +62,11 @@ def test_a_share_link_reads_one_run_until_it_is_revoked(engine, experiment_file,
     manager, stranger = sign_in(Role.MANAGER), Client()
     manager.post(f"/runs/{run.pk}/links/")
     link = run.share_links.get()
-    assert len(SHARED) == 12
+    assert len(SHARED) == 14
     for route in SHARED:
         page = stranger.get(address(route, run, link.token))
         assert (page.status_code, "no-store" in page["Cache-Control"]) == (200, True), route.name
-        assert not re.search(r'"/(runs|experiments|projects|api)/|method="post"', page.text), route.name
+        assert not re.search(r'"/(runs|experiments|projects|api|sets|rate)/|method="post"', page.text), route.name
         assert stranger.post(address(route, run, link.token)).status_code == 405
         assert stranger.get(address(route, run, link.token[:-1])).status_code == 404
 
