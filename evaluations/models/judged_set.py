@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from django.urls import reverse
 
@@ -35,12 +37,13 @@ class JudgedSet(models.Model):
     @property
     def scale(self) -> list[Step]:
         if not self.steps:
-            self.steps = scale_for(
+            grades: Any = (
                 self.queries.filter(labels__grade__isnull=False)
                 .values_list("labels__grade", flat=True)
                 .order_by()
                 .distinct()
             )
+            self.steps = scale_for(grades)
             JudgedSet.objects.filter(pk=self.pk, steps=[]).update(steps=self.steps)
         return [Step(*step) for step in self.steps]
 

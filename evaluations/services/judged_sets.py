@@ -66,9 +66,8 @@ def _queries(judged_set: JudgedSet, queries: list[judged.Query]) -> dict[str, Qu
     earlier = {(row.key, row.text): row for row in judged_set.queries.all()}
     keys, rows, changed = {query.key for query in queries}, {}, []
     for key, text, its_class, need in queries:
-        row = rows[key] = earlier.pop((key, text), None) or Query(
-            judged_set=judged_set, outside_id="" if key == text else key, text=text
-        )
+        new = Query(judged_set=judged_set, outside_id="" if key == text else key, text=text)
+        row = rows[key] = earlier.pop((key, text), new)
         # One that a person retired stays so; one that an earlier file had dropped comes back.
         now = (its_class or row.query_class, need or row.need, row.retired and row.from_file, True)
         if now != (row.query_class, row.need, row.retired, row.from_file):

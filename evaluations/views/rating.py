@@ -118,6 +118,6 @@ def own_grades(request: HttpRequest, set_id: int) -> HttpResponse:
         own_labels(judged_set, cast(User, request.user)).select_related("query", "shown").annotate(task=Subquery(task))
     )
     page = Paginator(labels, LABELS_A_PAGE).get_page(request.GET.get("page"))
-    names = {step.grade: step.name for step in judged_set.scale}
+    names: dict[float | None, str] = {step.grade: step.name for step in judged_set.scale}
     rows = [(label, names.get(label.grade, "")) for label in page]
     return render(request, "rate/own_grades.html", {"judged_set": judged_set, "page": page, "rows": rows})

@@ -38,13 +38,14 @@ def test_every_route_in_a_project_checks_the_role(engine, experiment_file):
     run = finished_run(experiment_file(engine.arm("A")))
     judged_set, clients = run.experiment.judged_set, {}
     batch = add_batch(judged_set, "clicks", "clicks", [], None)
-    job = judged_set.judge_jobs.create(**JOB)
+    frozen = {"frozen_endpoint": {}, "frozen_brief": {}, "prompt_version": 1, "pairs": [], "total": 0, "cap": 0}
+    job = judged_set.judge_jobs.create(kind="fill", status="finished", **frozen)
     for project, role in [("other", Role.ADMIN), *(("default", role) for role in Role)]:
         client = clients[role if project == "default" else project] = Client()
         client.force_login(set_role(project, f"{role}-of-{project}", role))
-    pair = {"query": judged_set.queries.first().pk, "doc": "best"}
     for route in (route for route in urlpatterns if route.name not in OUTSIDE_PROJECTS and route not in SHARED):
         url = address(route, run, set_id=judged_set.pk, batch_id=batch.pk, job_id=job.pk)
+        url += f"?query={judged_set.queries.first().pk}&doc=best" * (route.name == "set-pair")
         allowed = NOT_FOR_EVERY_READER.get(route.name, DECIDERS if url.startswith("/sets/") else READERS)
         methods = [each for each in ("get", "post") if getattr(clients["other"], each)(url).status_code != 405]
         assert methods, url
@@ -52,7 +53,7 @@ def test_every_route_in_a_project_checks_the_role(engine, experiment_file):
             stranger = getattr(Client(), method)(url)
             assert stranger.status_code == 403 if url.startswith("/api/") else stranger.url.startswith("/sign-in/")
             for role, client in clients.items():
-                status = getattr(client, method)(url, pair if route.name == "set-pair" else {}).status_code
+                status = getattr(client, method)(url).status_code
                 expected = {404} if role == "other" else {200, 302, 400} if role in allowed else {403}
                 assert status in expected, (url, method, role)
 

@@ -26,6 +26,7 @@ TABS = [
     "routing/",
     "share/",
     "print/",
+    "labels/",
 ]
 HOSTILE = '<img src=x onerror="alert(1)">'
 
