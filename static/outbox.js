@@ -76,7 +76,7 @@ export class Outbox {
       const response = await fetch(this.address, {
         method: "POST",
         // Signing in again, in any tab, changes the token.
-        headers: { "X-CSRFToken": /jointdash_csrf=([^;]*)/.exec(document.cookie)?.[1] ?? "" },
+        headers: { "Content-Type": "application/json", "X-CSRFToken": /jointdash_csrf=([^;]*)/.exec(document.cookie)?.[1] ?? "" },
         body: JSON.stringify({ rater: this.rater, run: this.run, ...sent }),
         redirect: "manual",
         signal: AbortSignal.timeout(PATIENCE_MS),

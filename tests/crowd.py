@@ -57,6 +57,7 @@ def rate(link, name, session, most, pause):
     headers = {
         "Cookie": f"jointdash_session={session}; jointdash_csrf={TOKEN}",
         "X-CSRFToken": TOKEN,
+        "Content-Type": "application/json",
         "Connection": "close",
     }
     sent, waits = [], []

@@ -60,7 +60,7 @@ def workspace(request: HttpRequest, set_id: int) -> HttpResponse:
 def exchange(request: HttpRequest, set_id: int) -> HttpResponse:
     judged_set, user = find_set(request.user, set_id, Action.RATE), cast(User, request.user)
     try:
-        sent = Exchange.model_validate_json(request.body)
+        sent = Exchange.model_validate_json(request.body if request.content_type == "application/json" else "")
     except ValidationError as error:
         return JsonResponse({"problem": error.errors()[0]["msg"]}, status=400)
     if sent.rater != user.get_username():
