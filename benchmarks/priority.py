@@ -33,6 +33,8 @@ class Trial:
     rankings: dict[str, Rankings]
     contenders: Sequence[str]
     qrels: Grades
+    known: Sequence[Pair] = ()
+    """Labelled before the rating starts."""
 
     @cached_property
     def best_ranks(self) -> dict[Pair, int]:
@@ -42,7 +44,7 @@ class Trial:
             for key, ids in arm.items():
                 for rank, doc_id in enumerate(ids, 0 if name in self.contenders else DEPTH):
                     ranks[key, doc_id] = min(rank, ranks.get((key, doc_id), rank))
-        return ranks
+        return {pair: ranks[pair] for pair in sorted(ranks.keys() - set(self.known))}
 
     @cached_property
     def truth(self) -> Floats:
@@ -50,7 +52,7 @@ class Trial:
 
     def revealed(self, pairs: Sequence[Pair]) -> Grades:
         grades: Grades = {}
-        for key, doc_id in pairs:
+        for key, doc_id in (*self.known, *pairs):
             grades.setdefault(key, {})[doc_id] = self.qrels[key].get(doc_id, 0)
         return grades
 
@@ -104,6 +106,10 @@ def settings(name: str) -> dict[str, list[Trial]]:
     }
     twos = list(combinations(runs, 2))
     found = {"Two arms, pooled alone": [Trial({arm: runs[arm] for arm in two}, two, qrels) for two in twos]}
+    first_arms = {arm: [(key, doc_id) for key, ids in runs[arm].items() for doc_id in ids] for arm in runs}
+    found["Two arms, the first labelled already"] = [
+        Trial({arm: runs[arm] for arm in two}, two, qrels, first_arms[two[0]]) for two in twos
+    ]
     if len(runs) > 2:
         found["Two contenders, every arm pooled"] = [Trial(runs, two, qrels) for two in twos]
         found["Every arm contends"] = [Trial(runs, list(runs), qrels)]

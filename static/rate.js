@@ -65,7 +65,7 @@ function post(pair, answer) {
 function answer(action, grade = null) {
   const pair = current();
   if (!pair) return;
-  const given = { action, grade, note: note.value.trim() };
+  const given = { action, grade, note: note.value.replace(/\p{Surrogate}/gu, "").trim() };
   trail.push({ pair, before: pair.answer, given });
   if (action !== "skip") pair.answer = given;
   queue = queue.filter((each) => each.task !== pair.task);
@@ -81,7 +81,7 @@ const actions = {
     if (!trail.length) return;
     const { pair, before, given } = trail.pop();
     Object.assign(pair, { answer: before, draft: given.note });
-    post(pair, before ?? { action: "undo" });
+    post(pair, given.action === "skip" ? { action: "unskip" } : (before ?? { action: "undo" }));
     if (!list || (place = list.indexOf(pair)) < 0) list = null;
     if (!list || !before) bringBack(pair);
   },

@@ -14,6 +14,8 @@ from evaluations.core.measures import Floats, Gain
 
 BY_EFFECT = 8
 """Pairs chosen for their effect on the difference, for each top-ranked one and each random one."""
+SETTLED = 0.5
+"""Until this share of the contenders' pool has labels, a label's chief effect is on the ideal, so rank comes first."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class _Pool:
     effect: Floats
     best_discount: Floats
     weight: Floats
+    contending_discount: Floats
+    labelled_share: float
 
 
 def rating_order(
@@ -44,7 +48,8 @@ def rating_order(
         contending[:] = True
     pool = _pool(list(rankings.values()), contending, grades, depth, top_grade, weights, gain)
     luck = _luck(pool.pairs, seed)
-    by_effect = np.lexsort((luck, -pool.best_discount, -pool.effect))
+    prominence = pool.weight * pool.contending_discount * (pool.labelled_share < SETTLED)
+    by_effect = np.lexsort((luck, -pool.best_discount, -pool.effect, -prominence))
     by_rank = np.lexsort((luck, -pool.weight, -pool.best_discount))
     return [pool.pairs[index] for index in _mixed(by_effect, by_rank, np.argsort(luck))]
 
@@ -61,17 +66,20 @@ def _pool(
     longest = max(map(len, chain(grades.values(), *(arm.values() for arm in arms))), default=0)
     discounts = 1 / np.log2(np.arange(min(depth, longest)) + 2)
     pairs: list[tuple[str, str]] = []
-    parts = [np.empty((3, 0))]
+    parts, pooled, labelled = [np.empty((4, 0))], 0, 0
     for key in dict.fromkeys(chain.from_iterable(arms)):
         known = grades.get(key, {})
         doc_ids, earns = _discounts([arm.get(key, [])[:depth] for arm in arms], discounts)
         unrated = np.array([doc_id not in known for doc_id in doc_ids], np.bool_)
         pairs += [(key, doc_id) for doc_id in doc_ids if doc_id not in known]
         weight = 1.0 if weights is None else weights.get(key, 0.0)
+        contended = earns[contending].max(axis=0)
+        pooled, labelled = pooled + int((contended > 0).sum()), labelled + int((contended[~unrated] > 0).sum())
         earns = earns[:, unrated]
         effect = np.ptp(earns[contending], axis=0) * weight / max(_ideal(known.values(), discounts, top_grade, gain), 1)
-        parts.append(np.stack([effect, earns.max(axis=0), np.full_like(effect, weight)]))
-    return _Pool(pairs, *np.concatenate(parts, axis=1))
+        parts.append(np.stack([effect, earns.max(axis=0), np.full_like(effect, weight), contended[unrated]]))
+    effects, best, weighing, contended = np.concatenate(parts, axis=1)
+    return _Pool(pairs, effects, best, weighing, contended, labelled / max(pooled, 1))
 
 
 def _discounts(tops: Sequence[Sequence[str]], discounts: Floats) -> tuple[list[str], Floats]:

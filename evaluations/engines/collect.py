@@ -20,20 +20,28 @@ DOCUMENT_CHARACTERS = 20_000_000
 
 
 def collect_answers(
-    clients: Sequence[ArmClient], queries: Sequence[Query], control: Control, max_rate: float | None = None
+    clients: Sequence[ArmClient],
+    queries: Sequence[Query],
+    control: Control,
+    max_rate: float | None = None,
+    labelled: int | None = None,
 ) -> dict[str, Answers]:
+    """Only the first `labelled` queries are scored, so failing on the rest ends the asking but does not stop an arm."""
     pacer = Pacer(max_rate)
 
     async def ask_every_arm() -> dict[str, Answers]:
         async with asyncio.TaskGroup() as group:
-            tasks = {client.name: group.create_task(_ask_all(client, queries, control, pacer)) for client in clients}
+            tasks = {
+                client.name: group.create_task(_ask_all(client, queries, control, pacer, labelled or len(queries)))
+                for client in clients
+            }
         return {name: task.result() for name, task in tasks.items()}
 
     with control.loop(clients) as run:
         return run(ask_every_arm())
 
 
-async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control, pacer: Pacer) -> Answers:
+async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control, pacer: Pacer, scored: int) -> Answers:
     async def ask(query: Query) -> Answer:
         await asyncio.sleep(pacer.delay(client.target))
         return await client.ask(query.text)
@@ -53,7 +61,7 @@ async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control
             streak += 1
             if streak >= (STOP_AT_STREAK if answers.rankings else STOP_IF_NEVER_ANSWERED):
                 control.done += len(queries) - place
-                answers.stopped = True
+                answers.stopped = place <= scored
                 break
             continue
         streak = 0

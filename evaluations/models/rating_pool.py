@@ -14,6 +14,8 @@ class RatingPool(models.Model):
     run = models.OneToOneField(Run, models.CASCADE, related_name="pool")
     depth = models.PositiveSmallIntegerField()
     include = models.CharField(max_length=10, choices=Include)
+    # The sources whose labels the report left out.
+    without = models.JSONField(default=list)
     contenders = models.JSONField()
     by_traffic = models.BooleanField()
     ordered_at = models.DateTimeField()

@@ -18,7 +18,7 @@ class RatingTask(models.Model):
     # How many people have graded it or said that they cannot.
     answers = models.PositiveSmallIntegerField(default=0)
     is_open = models.BooleanField(default=True)
-    # Set for a check, which every rater is given once and which is never closed.
+    # Set for a check, which is not open, and which any rater may be given once.
     known_grade = models.FloatField(null=True)
 
     class Meta:

@@ -8,6 +8,7 @@ from evaluations.core.merging import merge_voices
 from evaluations.models import JudgedSet, Label, RatingTask
 from evaluations.services.documents import documents_for
 from evaluations.services.labels import active_queries, read_voices
+from evaluations.services.rating_tasks import recount
 
 MOST_CHECKS = 200
 CERTAIN = ("adjudicated", "authoritative")
@@ -17,7 +18,20 @@ def known_answers(judged_set: JudgedSet, query_ids: Collection[int] | None = Non
     return merge_voices(voice for voice in read_voices(judged_set, query_ids) if voice.tier in CERTAIN).grades
 
 
+def _drop_stale(judged_set: JudgedSet) -> None:
+    """A check whose answer has been withdrawn goes. If people were ever asked about the pair, it is a task again."""
+    checks = list(judged_set.tasks.exclude(known_grade=None).select_related("query"))
+    known = known_answers(judged_set, {task.query_id for task in checks}) if checks else {}
+    stale = judged_set.tasks.filter(
+        pk__in=[task.pk for task in checks if task.doc_id not in known.get(task.query.key, ())]
+    )
+    stale.filter(run=None, claims=None).delete()
+    stale.update(known_grade=None)
+    recount(judged_set, stale.exclude(run=None))
+
+
 def refresh_checks(judged_set: JudgedSet) -> None:
+    _drop_stale(judged_set)
     room = MOST_CHECKS - judged_set.tasks.exclude(known_grade=None).count()
     adjudicated = Label.objects.filter(query__judged_set=judged_set, source=Label.Source.ADJUDICATED)
     if room <= 0 or not (judged_set.batches.filter(authoritative=True).exists() or adjudicated.exists()):

@@ -1,6 +1,8 @@
 """Change queries in place, without undoing what another manager has changed meanwhile."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
@@ -13,8 +15,9 @@ from evaluations.core.query_edits import FIELDS, Edit
 from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, show
 from evaluations.models import JudgedSet, Query
 from evaluations.services.labels import mark_changed
+from evaluations.services.rating_queue import lock
 from evaluations.services.rating_tasks import recount
-from evaluations.services.set_queries import PART, lock_queries
+from evaluations.services.set_queries import PART
 
 
 class Saved(NamedTuple):
@@ -25,7 +28,7 @@ class Saved(NamedTuple):
 @transaction.atomic
 def save_edits(judged_set: JudgedSet, edits: Sequence[Edit], by: User | None) -> Saved:
     """Each is saved or refused on its own."""
-    lock_queries(judged_set)
+    lock(judged_set)
     rows = judged_set.queries.in_bulk({edit.query for edit in edits})
     changes, refused = 0, {}
     for edit in edits:
@@ -62,7 +65,7 @@ def _problem(judged_set: JudgedSet, row: Query, edit: Edit) -> str:
 
 @transaction.atomic
 def set_class(judged_set: JudgedSet, queries: QuerySet[Query], name: str, by: User | None) -> str:
-    lock_queries(judged_set)
+    lock(judged_set)
     changing = queries.exclude(query_class=name)
     which = _named(changing)
     done = f"Set the class of {which} to {show(name)}."
@@ -74,10 +77,14 @@ def set_class(judged_set: JudgedSet, queries: QuerySet[Query], name: str, by: Us
 
 @transaction.atomic
 def set_retired(judged_set: JudgedSet, queries: QuerySet[Query], retired: bool, by: User | None) -> str:
-    lock_queries(judged_set)
+    lock(judged_set)
     changing = queries.exclude(retired=retired)
     if not (ids := list(changing.values_list("pk", flat=True))):
         return "Nothing needed changing."
+    if not retired:
+        keys = Counter(query.key for query in chain(judged_set.queries.filter(retired=False), changing))
+        if twin := next((query for query in changing if keys[query.key] > 1), None):
+            return f"Nothing was restored: {show(str(twin))} has the id {show(twin.key)}, which another query has too."
     done = f"{'Retired' if retired else 'Restored'} {_named(changing)}."
     changing.update(retired=retired)
     for start in range(0, len(ids), PART):

@@ -22,7 +22,7 @@ STATES = {"grade": Label.State.GRADED, "cannot": Label.State.CANNOT_RATE, "undo"
 class Answer(BaseModel):
     key: str = Field(pattern=r"^[\w-]{8,64}$")
     task: int = Field(ge=1, le=LARGEST_ID)
-    action: Literal["grade", "cannot", "skip", "undo"]
+    action: Literal["grade", "cannot", "undo", "skip", "unskip"]
     grade: int | None = None
     note: str = Field(default="", max_length=LONGEST_NOTE)
     shown: int | None = Field(default=None, ge=1, le=LARGEST_ID)
@@ -52,7 +52,7 @@ def store_answers(judged_set: JudgedSet, user: User, answers: Sequence[Answer]) 
             _store(task, user, answer, answer.shown if shown.get(answer.shown or 0) == task.doc_id else None)
             stored.add(answer.key)
     recount(judged_set, RatingTask.objects.filter(pk__in=tasks))
-    if any(answer.action != "skip" for answer in answers):
+    if any(answer.action in STATES for answer in answers):
         mark_changed(judged_set)
     return refused
 
@@ -62,13 +62,15 @@ def _store(task: RatingTask, user: User, answer: Answer, shown: int | None) -> N
     expires_at = timezone.now() + LEASE
     late = {"expires_at": expires_at, "expected": task.known_grade}
     claim, _ = Claim.objects.get_or_create(task=task, user=user, defaults=late)
-    was_answered = claim.state == Claim.State.ANSWERED
-    if answer.action == "skip":
-        state = claim.state if was_answered else Claim.State.SKIPPED
-    else:
+    if answer.action in STATES:
         state = Claim.State.HELD if answer.action == "undo" else Claim.State.ANSWERED
+    elif claim.state == Claim.State.ANSWERED:
+        # A skip leaves no key behind, so it may come again after a later grade.
+        return
+    else:
+        state = Claim.State.SKIPPED if answer.action == "skip" else Claim.State.HELD
     Claim.objects.filter(pk=claim.pk).update(state=state, expires_at=expires_at)
-    if answer.action in ("grade", "cannot") or (answer.action == "undo" and was_answered):
+    if answer.action in STATES:
         Label.objects.create(
             query_id=task.query_id,
             doc_id=task.doc_id,

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from django.db import transaction
 
 from evaluations.core import judged
+from evaluations.core.scale import scale_for
 from evaluations.core.spec import JudgedSetSpec
 from evaluations.models import ImportBatch, JudgedSet, Label, Project, Query
 from evaluations.models.packing import digest
-from evaluations.services.labels import BATCH, active_queries, fill_batch, mark_changed, read_merged
+from evaluations.services.labels import BATCH, active_queries, fill_batch, mark_changed
+from evaluations.services.rating_queue import lock
 from evaluations.services.rating_tasks import recount
 
 
@@ -32,11 +35,7 @@ def staged_judged_set(
     ):
         with transaction.atomic():
             if current.digest != content:
-                current.batches.filter(from_experiment=True).update(hidden=True)
-                _fill(current, data, files.source, name)
-                JudgedSet.objects.filter(pk=current.pk).update(digest=content, notes=data.notes)
-                recount(current)
-                mark_changed(current, what=f"A changed {name} replaced the earlier one's queries and labels.")
+                _update(current, data, files.source, name, content)
             yield current
         return
     if earlier := project.judged_sets.filter(digest=content, published=True).first():
@@ -48,6 +47,32 @@ def staged_judged_set(
         yield judged_set
     finally:
         JudgedSet.objects.filter(pk=judged_set.pk, published=False).delete()
+
+
+def _update(judged_set: JudgedSet, data: judged.JudgedData, source: str, name: str, content: str) -> None:
+    lock(judged_set)
+    files = judged_set.batches.filter(from_experiment=True, hidden=False)
+    standing = files.filter(source=source).values("authoritative", "set_aside").first()
+    files.update(hidden=True)
+    _fill(judged_set, data, source, name)
+    if standing:
+        files.update(**standing)
+    notes, top = data.notes, max((label.grade for label in data.labels), default=None)
+    others = Label.objects.filter(query__judged_set=judged_set).exclude(batch__from_experiment=True)
+    if not others.exists():
+        # Nothing else was given on the old scale, so a scale that nobody has worded follows the file.
+        judged_set.steps = (
+            [] if judged_set.scale == scale_for(step.grade for step in judged_set.scale) else judged_set.steps
+        )
+    elif top is not None and top != (scale_top := judged_set.scale[-1].grade):
+        notes = [
+            *notes,
+            f"The top grade in {name} is {top:g}, but this set's other labels are on a scale up to {scale_top}.",
+        ]
+    JudgedSet.objects.filter(pk=judged_set.pk).update(digest=content, notes=notes, steps=judged_set.steps)
+    judged_set.notes = notes
+    recount(judged_set)
+    mark_changed(judged_set, what=f"A changed {name} replaced the earlier one's queries and labels.")
 
 
 def _fill(judged_set: JudgedSet, data: judged.JudgedData, source: str, name: str) -> None:
@@ -63,28 +88,27 @@ def _fill(judged_set: JudgedSet, data: judged.JudgedData, source: str, name: str
 
 def _queries(judged_set: JudgedSet, queries: list[judged.Query]) -> dict[str, Query]:
     """A query that the file has dropped, or given another text, is retired with its labels."""
-    earlier = {(row.key, row.text): row for row in judged_set.queries.all()}
-    keys, rows, changed = {query.key for query in queries}, {}, []
+    earlier: dict[str, list[Query]] = {}
+    for row in sorted(judged_set.queries.all(), key=lambda row: row.retired):
+        earlier.setdefault(row.key, []).append(row)
+    rows, changed = {}, []
     for key, text, its_class, need in queries:
         new = Query(judged_set=judged_set, outside_id="" if key == text else key, text=text)
-        row = rows[key] = earlier.pop((key, text), new)
+        same = (row for row in earlier.get(key, ()) if not text or row.text in ("", text))
+        row = rows[key] = next(same, new)
         # One that a person retired stays so; one that an earlier file had dropped comes back.
-        now = (its_class or row.query_class, need or row.need, row.retired and row.from_file, True)
-        if now != (row.query_class, row.need, row.retired, row.from_file):
-            row.query_class, row.need, row.retired, row.from_file = now
+        now = (text or row.text, its_class or row.query_class, need or row.need, row.retired and row.from_file, True)
+        if now != (row.text, row.query_class, row.need, row.retired, row.from_file):
+            row.text, row.query_class, row.need, row.retired, row.from_file = now
             changed += [row] if row.pk else []
-    for row in earlier.values():
-        if row.from_file or row.key in keys:
+    for row in chain.from_iterable(earlier.values()):
+        if row is not rows.get(row.key) and (row.from_file or row.key in rows):
             row.retired, row.from_file = True, False
             changed.append(row)
-    Query.objects.bulk_update(changed, ["query_class", "need", "retired", "from_file"], batch_size=500)
+    Query.objects.bulk_update(changed, ["text", "query_class", "need", "retired", "from_file"], batch_size=500)
     Query.objects.bulk_create([row for row in rows.values() if not row.pk], batch_size=BATCH)
     return rows
 
 
 def read_queries(judged_set: JudgedSet) -> dict[int, judged.Query]:
     return {row.pk: judged.Query(row.key, row.text, row.query_class, row.need) for row in active_queries(judged_set)}
-
-
-def read_grades(judged_set: JudgedSet, queries: dict[int, judged.Query]) -> judged.Grades:
-    return read_merged(judged_set).grades

@@ -5,7 +5,7 @@ from itertools import islice
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Now
 
 from evaluations.core.merging import Merged, Voice, merge_voices
@@ -28,7 +28,10 @@ def read_voices(
     dropped = {pk for pk, batch in batches.items() if batch.hidden or (batch.set_aside and not set_aside)}
     authoritative = {pk for pk, batch in batches.items() if batch.authoritative}
     silenced = set() if set_aside else set(map(tuple, judged_set.raters_set_aside))
-    rows = Label.objects.filter(query__in=queries, expected=None).order_by("id")
+    # An experiment's file comes first, however lately it was read again, so that later corrections still stand.
+    later = Case(When(batch__in=[pk for pk, batch in batches.items() if batch.from_experiment], then=0), default=1)
+    order: list[Case | str] = [later, "id"] if any(batch.hidden for batch in batches.values()) else ["id"]
+    rows = Label.objects.filter(query__in=queries, expected=None).order_by(*order)
     latest: dict[tuple[int, str, str, str], float | None] = {}
     for query, doc_id, source, rater, batch, grade in rows.values_list(
         "query", "doc_id", "source", "rater", "batch", "grade"

@@ -1,12 +1,14 @@
 """Ask the raters about a run's results, the pairs that most affect its decision first."""
 
 import time
+from collections.abc import Collection
 from datetime import timedelta
 
 from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from evaluations.core.errors import InputError
+from evaluations.core.judged import Rankings
 from evaluations.core.priority import rating_order
 from evaluations.core.report import Report
 from evaluations.core.unjudged import Outlook, outlook, traffic_weights
@@ -17,7 +19,7 @@ from evaluations.services.labels import read_merged
 from evaluations.services.lookup import start_lookup
 from evaluations.services.rating_tasks import PART, ask_people
 from evaluations.services.reports import OpenRun, frozen_facts, rankings_of
-from evaluations.services.rescoring import live_queries
+from evaluations.services.rescoring import left_out, live_queries
 
 MOST_PAIRS = 200_000
 SOONEST_REORDER = timedelta(seconds=15)
@@ -32,7 +34,13 @@ def outlook_of(opened: OpenRun, report: Report) -> Outlook:
     facts = opened.facts(with_log=report.weighting == "traffic")
     top = max((max(grades.values()) for grades in facts.grades.values() if grades), default=0)
     top = max([top, *(grade for grade, *_ in opened.run.experiment.judged_set.steps)]) or 1
-    return outlook(report, facts, rankings_of(opened.run), top)
+    # A ranking file may hold other queries too, and those that were retired cannot be rated.
+    keys = live_queries(opened.run.experiment.judged_set, facts.queries)
+    return outlook(report, facts, _only(rankings_of(opened.run), keys), top)
+
+
+def _only(rankings: dict[str, Rankings], keys: Collection[str]) -> dict[str, Rankings]:
+    return {arm: {key: its[key] for key in keys if key in its} for arm, its in rankings.items()}
 
 
 def pool_run(opened: OpenRun, report: Report, depth: int, include: str) -> int:
@@ -43,13 +51,14 @@ def pool_run(opened: OpenRun, report: Report, depth: int, include: str) -> int:
     settings = {
         "depth": depth,
         "include": include,
+        "without": left_out(run, report),
         "contenders": contenders,
         "by_traffic": report.weighting == "traffic",
     }
     pairs = _in_order(RatingPool(run=run, **settings))
     RatingPool.objects.update_or_create(run=run, defaults=settings | {"ordered_at": now, "next_order_at": now})
-    ask_people(judged_set, pairs, run)
     refresh_checks(judged_set)
+    ask_people(judged_set, pairs, run)
     start_lookup(judged_set)
     return run.rating_tasks.filter(is_open=True).count()
 
@@ -63,10 +72,9 @@ def _in_order(pool: RatingPool) -> list[tuple[int, str]]:
     run, judged_set = pool.run, pool.run.experiment.judged_set
     facts = frozen_facts(run, with_log=pool.by_traffic)
     ids = live_queries(judged_set, facts.queries)
-    rankings = {arm: {key: its[key] for key in ids if key in its} for arm, its in rankings_of(run).items()}
     ordered = rating_order(
-        rankings,
-        read_merged(judged_set, without=DOES_NOT_COUNT[RatingPool.Include(pool.include)]).grades,
+        _only(rankings_of(run), ids),
+        read_merged(judged_set, without=[*DOES_NOT_COUNT[RatingPool.Include(pool.include)], *pool.without]).grades,
         contenders=pool.contenders,
         depth=pool.depth,
         top_grade=judged_set.scale[-1].grade,

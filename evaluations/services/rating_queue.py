@@ -28,7 +28,7 @@ class Progress:
 
 
 def lock(judged_set: JudgedSet) -> None:
-    """Raters of one set take turns for the few milliseconds that a lease or a grade takes."""
+    """Those who change one set take turns until their transaction ends: a few milliseconds, for a lease or a grade."""
     JudgedSet.objects.select_for_update(no_key=True).values("pk").get(pk=judged_set.pk)
 
 
@@ -91,7 +91,6 @@ def _add_checks(judged_set: JudgedSet, user: User) -> None:
         # The answer may have been changed or withdrawn since the check was made.
         if (known := known_answers(judged_set, [task.query_id]).get(task.query.key, {}).get(task.doc_id)) is not None:
             _hold([task], user, known)
-        RatingTask.objects.filter(pk=task.pk).update(known_grade=known)
 
 
 @transaction.atomic

@@ -33,7 +33,7 @@ def recount(judged_set: JudgedSet, tasks: QuerySet[RatingTask] | None = None) ->
     """Open the tasks that lack answers and close the others. A rater who is set aside has given none."""
     tasks = judged_set.tasks.all() if tasks is None else tasks
     silenced = [rater for source, rater in judged_set.raters_set_aside if source == "person"]
-    answered = Claim.objects.filter(task=OuterRef("pk"), state=Claim.State.ANSWERED).exclude(
+    answered = Claim.objects.filter(task=OuterRef("pk"), state=Claim.State.ANSWERED, expected=None).exclude(
         user__username__in=silenced
     )
     tasks.update(answers=Coalesce(Subquery(answered.values("task").annotate(count=Count("pk")).values("count")), 0))

@@ -9,7 +9,7 @@ from evaluations.core import judged
 from evaluations.core.build import build_report
 from evaluations.core.errors import InputError
 from evaluations.core.query_scores import QueryScores
-from evaluations.core.report import Rescore
+from evaluations.core.report import Report, Rescore
 from evaluations.models import JudgedSet, Run, StoredReport
 from evaluations.models.packing import pack
 from evaluations.services.labels import active_queries, read_merged
@@ -18,8 +18,13 @@ from evaluations.services.reports import frozen_facts, measure
 
 def live_queries(judged_set: JudgedSet, frozen: Sequence[judged.Query]) -> dict[str, int]:
     """The primary key, by key, of each of a run's queries that the set still has with the same text."""
-    now = {(query.key, query.text): query.pk for query in active_queries(judged_set)}
-    return {query.key: now[query.key, query.text] for query in frozen if (query.key, query.text) in now}
+    now = {query.key: query for query in active_queries(judged_set)}
+    # A query that the run knew only by its id may have been given a text since.
+    return {each.key: now[each.key].pk for each in frozen if each.key in now and each.text in ("", now[each.key].text)}
+
+
+def left_out(run: Run, report: Report) -> list[str]:
+    return report.rescore.without if report.rescore else list(run.spec.judged_set.without)
 
 
 def rescore(run: Run, by: str, without: Collection[str] = ()) -> StoredReport:

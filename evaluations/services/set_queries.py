@@ -11,14 +11,10 @@ from evaluations.core import judged, wording
 from evaluations.core.folding import folded
 from evaluations.models import JudgedSet, Label, Query
 from evaluations.services.labels import mark_changed
+from evaluations.services.rating_queue import lock
 
 PART = 500
 STATES = {"": "In use", "unlabelled": "In use, with no labels", "retired": "Retired"}
-
-
-def lock_queries(judged_set: JudgedSet) -> None:
-    """Until the transaction ends, nobody else adds or edits the set's queries. Raters carry on."""
-    JudgedSet.objects.select_for_update(no_key=True).values("pk").get(pk=judged_set.pk)
 
 
 def _graded() -> QuerySet[Label]:
@@ -65,7 +61,7 @@ class Added:
 @transaction.atomic
 def add_queries(judged_set: JudgedSet, given: Iterable[judged.Query], by: User | None, origin: str) -> Added:
     """A known query takes the class and the need that are given. A blank clears nothing."""
-    lock_queries(judged_set)
+    lock(judged_set)
     held = list(judged_set.queries.order_by("-retired", "-id"))
     by_key, by_text = {row.key: row for row in held}, {folded(row.text): row for row in held if row.text}
     added, new, met, changed = Added(), [], {}, {}

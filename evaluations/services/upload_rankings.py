@@ -92,7 +92,7 @@ def _read_rankings(upload: UploadedFile, judged: JudgedData) -> Rankings:
 
 
 def _store(project: Project, user: User, data: ExperimentData) -> Run:
-    # The labels go in first, hidden, so that a big import does not hold the lock. save_experiment then finds them.
+    # A new set's labels go in first, hidden, so that a big import does not hold the lock.
     with (
         staged_judged_set(project, data.judged, data.spec.judged_set, data.spec.name) as judged_set,
         transaction.atomic(),

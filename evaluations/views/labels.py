@@ -19,7 +19,7 @@ from evaluations.services import pooling
 from evaluations.services.access import Action
 from evaluations.services.documents import stored
 from evaluations.services.reports import OpenRun
-from evaluations.services.rescoring import rescore
+from evaluations.services.rescoring import left_out, rescore
 from evaluations.views.tabs import report_tab, report_view
 from evaluations.views.visit import Visit
 
@@ -57,6 +57,7 @@ def labels_context(visit: Visit) -> dict[str, Any]:
         "form": PoolForm(initial={"depth": seen.depth}),
         "tasks": tasks | {"done": tasks["all"] - tasks["open"]},
         "bare": run.rating_tasks.filter(is_open=True).exclude(doc_id__in=documents.values("doc_id")).count(),
+        "left_out": left_out(run, visit.report),
         "rescores": visit.opened.rescores,
     }
 

@@ -55,3 +55,12 @@ def test_it_takes_what_ifs_and_opens_on_every_page(product, database):
     assert report["arms"][1]["usd_per_1k"] == pytest.approx(100 * 0.01 + 737.3 / 2168)
     assert "What if: the baseline is C" in (product.folder / "run.md").read_text()
     assert product.python(EVERY_PAGE) == "{200}"
+
+
+def test_its_labels_keep_their_source_and_rescore_to_the_same_figures(product, database):
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE evaluations_label SET source = 'model'")
+    report = product.json("report", 1, "--rescore")
+    assert [arm["metrics"] for arm in report["arms"]] == [arm["metrics"] for arm in stored_document(database)["arms"]]
+    assert (report["method"]["label_source"], report["rescore"]["changed"]) == ("model", 0)
+    assert product.python("from evaluations.models import *; print(ImportBatch.objects.get().source)") == "model"

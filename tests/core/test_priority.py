@@ -17,9 +17,10 @@ def test_nothing_to_rate(rankings):
     assert order(rankings, {"q": {"a": 1}}) == []
 
 
-def test_a_pair_that_both_contenders_rank_alike_waits():
-    rankings = {"A": {"q": ["same", "a"]}, "B": {"q": ["same", "b"]}, "C": {"q": ["c"]}}
-    assert set(order(rankings, contenders=["A", "B"])[:2]) == {("q", "a"), ("q", "b")}
+def test_a_pair_that_both_contenders_rank_alike_waits_once_half_of_their_pool_is_labelled():
+    rankings = {"A": {"q": ["same", "a", *"xyz"]}, "B": {"q": ["same", "b", *"xyz"]}, "C": {"q": ["c"]}}
+    assert order(rankings, {"q": dict.fromkeys("xy", 1)}, contenders=["A", "B"])[0] == ("q", "same")
+    assert set(order(rankings, {"q": dict.fromkeys("xyz", 1)}, contenders=["A", "B"])[:2]) == {("q", "a"), ("q", "b")}
 
 
 @pytest.mark.parametrize("contenders", [[], ["A"], ["A", "gone"]])
@@ -42,7 +43,8 @@ def test_a_label_counts_for_less_where_the_ideal_is_large(gain):
 
 
 def test_pairs_that_cannot_move_the_difference_are_mixed_in():
-    rankings = {arm: {f"q{n}": ["same", arm] for n in range(100)} for arm in "AB"}
-    first = order(rankings)[:100]
+    rankings = {arm: {f"q{n}": ["same", arm, *"xyz"] for n in range(100)} for arm in "AB"}
+    grades = {f"q{n}": dict.fromkeys("xyz", 1) for n in range(100)}
+    first = order(rankings, grades)[:100]
     assert 10 <= sum(doc_id == "same" for _, doc_id in first) <= 20
-    assert first == order(rankings)[:100] != order(rankings, seed=1)[:100]
+    assert first == order(rankings, grades)[:100] != order(rankings, grades, seed=1)[:100]

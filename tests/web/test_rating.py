@@ -175,3 +175,22 @@ def test_an_invitation_makes_raters_until_it_is_ended(judged_set, sign_in):
     for form in ({"end": ""}, {"remove": new}):
         sign_in(Role.MANAGER).post(f"/sets/{judged_set.pk}/raters/", form)
     assert (Client().get(link).status_code, newcomer.get(f"/rate/{judged_set.pk}/").status_code) == (404, 404)
+
+
+def test_a_skip_and_its_undo_sent_again_leave_a_later_grade_alone(judged_set):
+    rater = Rater("one", judged_set)
+    pair = rater.held()[0]
+    sent = answer(pair, "skip"), answer(pair, "unskip"), answer(pair, grade=3)
+    for again in (sent, sent, sent[:2]):
+        assert rater.post(*again).json()["progress"]["answered"] == 1
+    assert [label.grade for label in Label.objects.filter(source="person")] == [3]
+
+
+def test_a_check_whose_answer_is_withdrawn_can_be_rated(run, judged_set, sign_in):
+    labels = [Label(query=query, doc_id="new", grade=2) for query in judged_set.queries.all()]
+    judged_set.documents.create(doc_id="new", origin=Document.Origin.UPLOAD, text="new")
+    batch = judged_set.batches.filter(pk=add_batch(judged_set, "gold", "import", labels, None).pk)
+    for standing, waiting in (({"authoritative": True}, 24), ({"set_aside": True}, 36)):
+        batch.update(**standing)
+        sign_in().post(f"/runs/{run.pk}/pool/", {"depth": 10, "include": "unjudged"})
+        assert judged_set.tasks.filter(is_open=True).count() == waiting

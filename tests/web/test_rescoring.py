@@ -2,11 +2,12 @@ import pytest
 
 from evaluations.core.merging import Voice, merge_voices
 from evaluations.models import JudgedSet, Label, Role
+from evaluations.services.edit_queries import set_retired
 from evaluations.services.labels import add_batch, read_merged
 from evaluations.services.reports import OpenRun, report_of
 from evaluations.services.rescoring import rescore
 from tests.conftest import QUERIES
-from tests.engine import GOOD, answering
+from tests.engine import GOOD, answering, failing
 from tests.in_process import finished_run
 from tests.rating import Rater
 
@@ -104,6 +105,8 @@ def test_a_changed_labels_file_keeps_what_people_have_rated(arms, experiment_fil
         False,
     )
     assert rescore(run, "someone").read().method.queries == 10
+    judged_set = JudgedSet.objects.get()
+    assert "Nothing was restored" in set_retired(judged_set, judged_set.queries.filter(text="query 0"), False, None)
 
     finished_run(experiment_file(*arms, jobs=["quality"]))
     assert [its["new"] for its in read_merged(JudgedSet.objects.get()).grades.values()] == [2] * 12
@@ -126,3 +129,51 @@ def test_a_query_that_the_arms_were_not_asked_is_left_out_of_a_rescore(arms, exp
     label_new(run.experiment.judged_set, "import", 3)
     report = rescore(run, "someone").read()
     assert (report.method.queries, report.arm("B").metrics["ndcg@10"]) == (5, 1)
+
+
+def test_a_changed_file_keeps_its_standing_and_later_corrections_and_warns_of_another_scale(arms, experiment_file):
+    path = experiment_file(*arms, jobs=["quality"])
+    judged_set, labels = finished_run(path).experiment.judged_set, path.with_name("labels.csv")
+    add_batch(judged_set, "fix", "import", [Label(query=judged_set.queries.first(), doc_id="okay", grade=2)], None)
+    labels.write_text(labels.read_text().replace(",3", ",1"))
+    assert "The top grade in labels.csv is 1" in report_of(finished_run(path)).model_dump_json()
+    assert read_merged(judged_set).grades["q0"] == {"best": 1, "okay": 2, "junk": 0}
+    judged_set.batches.filter(from_experiment=True).update(set_aside=True)
+    finished_run(experiment_file(*arms, jobs=["quality"]))
+    assert read_merged(judged_set).grades == {"q0": {"okay": 2}}
+
+
+def test_queries_known_only_by_id_can_be_given_texts_and_a_files_other_queries_are_not_unjudged(
+    experiment_file, sign_in
+):
+    path = experiment_file({"name": "A", "rankings": "a.csv"}, judged_set={"labels": "labels.csv"}, traffic={})
+    path.with_name("a.csv").write_text("query_id,doc_id,rank\n" + "".join(f"q{n},new,1\n" for n in range(50)))
+    run = finished_run(path)
+    assert sign_in().get(f"/runs/{run.pk}/labels/").context["outlook"].unjudged == 12
+    run.experiment.judged_set.queries.update(text="typed later")
+    rate_new(run, sign_in(), 3)
+    assert rescore(run, "someone").read().rescore.added == 12
+    labels = path.with_name("labels.csv")
+    labels.write_text(labels.read_text() + "q0,more,1\n")
+    assert report_of(finished_run(path)).arms[0].metrics["judged@10"] == 1
+
+
+def test_what_an_experiment_leaves_out_is_still_to_be_rated(arms, experiment_file, sign_in):
+    path = experiment_file(
+        *arms, jobs=["quality"], judged_set={"queries": "queries.csv", "labels": "labels.csv", "without": ["model"]}
+    )
+    label_new(finished_run(path).experiment.judged_set, "model", 3)
+    run = finished_run(path)
+    assert 'value="model" checked' in sign_in().get(f"/runs/{run.pk}/labels/").text
+    assert rate_new(run, sign_in(), 1) == 12
+
+
+def test_failing_on_unlabelled_queries_does_not_stop_an_arm(engine, experiment_file):
+    async def picky(request):
+        return await (failing() if "other" in request.query["q"] else answering(GOOD))(request)
+
+    path = experiment_file(engine.arm("A", picky), jobs=["quality"])
+    queries = path.with_name("queries.csv")
+    queries.write_text(queries.read_text() + "".join(f"u{n},other {n},tail\n" for n in range(30)))
+    (row,) = report_of(finished_run(path)).arms
+    assert (row.eligible, row.error_rate, row.metrics["ndcg@10"]) == (True, 0, 1)

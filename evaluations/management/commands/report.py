@@ -56,10 +56,10 @@ class Command(JointdashCommand):
                 raise InputError(f"--{option} {unreadable[0]}: write it as {example}.")
         exports = {path: _export_for(path) for path in options["save"]}
         end_abandoned_runs()
-        run, without = _find(options["run"], project_slug(options["project"])), set(options["without"])
-        opened = OpenRun(
-            run, str(rescore(run, "the command line", without).pk) if options["rescore"] or without else ""
-        )
+        run, made = _find(options["run"], project_slug(options["project"])), ""
+        if options["rescore"] or options["without"]:
+            made = str(rescore(run, "the command line", {*options["without"], *run.spec.judged_set.without}).pk)
+        opened = OpenRun(run, made)
         report = opened.under([_key_and_value(text) for text in options["set"] + options["limit"]])
         for path, export in exports.items():
             try:
