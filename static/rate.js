@@ -2,6 +2,7 @@
 
 import { Outbox } from "./outbox.js";
 
+const DOUBLE_TAP_MS = 180;
 const find = (selector, within = document) => within.querySelector(selector);
 const workspace = find("#workspace");
 const note = find("#note");
@@ -35,11 +36,14 @@ const outbox = new Outbox({
     const stays = (pair, index) => index === 0 || pair.wanted || unsent.has(pair.task) || held.some((each) => each.task === pair.task);
     queue = queue.filter(stays);
     queue.push(...held.filter((pair) => !queue.some((each) => each.task === pair.task)));
-    if (sent.revise && reply.asked.length) bringBack(reply.asked[0]);
+    if (sent.revise && reply.asked.length) {
+      bringBack(reply.asked[0]);
+      history.replaceState(null, "", location.pathname);
+    }
     if (sent.whole_query && sent.whole_query === current()?.task && reply.asked.length) {
       const local = [...queue, ...trail.map((step) => step.pair).reverse()];
       list = reply.asked.map((pair) => local.find((each) => each.task === pair.task) ?? pair);
-      place = Math.max(0, list.findIndex((pair) => !pair.answer));
+      place = Math.max(0, list.findIndex((pair) => pair.task === sent.whole_query));
     }
     for (const reason of Object.values(reply.refused)) {
       find("#refused").hidden = false;
@@ -48,6 +52,14 @@ const outbox = new Outbox({
     queue.forEach((pair) => pair.document.picture && (pair.preloaded ??= picture(pair)));
     draw();
   },
+});
+
+// Every tab of one rater holds the same pairs, so what one answers the others let go.
+const otherTabs = new BroadcastChannel(`${workspace.dataset.exchange} ${workspace.dataset.rater}`);
+otherTabs.addEventListener("message", ({ data: { task, given } }) => {
+  queue = queue.filter((pair) => pair.task !== task);
+  for (const pair of list ?? []) if (pair.task === task && given.action !== "skip") pair.answer = given;
+  draw();
 });
 
 function picture(pair) {
@@ -62,12 +74,23 @@ function post(pair, answer) {
   outbox.add({ task: pair.task, shown: pair.document.shown, ...answer });
 }
 
+const typedNote = () => note.value.replace(/\p{Surrogate}/gu, "").trim();
+
+note.addEventListener("input", () => current() && (current().draft = note.value));
+// A pair that has its grade already will get no other to carry the note.
+note.addEventListener("change", () => {
+  const pair = current();
+  if (pair?.answer) post(pair, (pair.answer = { ...pair.answer, note: typedNote() }));
+  drawStanding();
+});
+
 function answer(action, grade = null) {
   const pair = current();
   if (!pair) return;
-  const given = { action, grade, note: note.value.replace(/\p{Surrogate}/gu, "").trim() };
+  const given = { action, grade, note: typedNote() };
   trail.push({ pair, before: pair.answer, given });
-  if (action !== "skip") pair.answer = given;
+  if (action !== "skip") Object.assign(pair, { answer: given, draft: null });
+  otherTabs.postMessage({ task: pair.task, given });
   queue = queue.filter((each) => each.task !== pair.task);
   post(pair, given);
   if (list && ++place === list.length) list = null;
@@ -137,7 +160,6 @@ function drawPairs() {
   find("#documents").replaceChildren(...(list ?? (pair ? [pair] : [])).map(card));
   note.value = pair?.draft ?? pair?.answer?.note ?? "";
   note.hidden = !note.value;
-  delete pair?.draft;
   find('[data-do="list"] span').textContent = list ? "One at a time" : "Whole query";
   if (list) find(".selected").scrollIntoView({ block: "center" });
   else scrollTo(0, 0);
@@ -158,7 +180,7 @@ function drawStanding() {
   find("#saving").textContent = !outbox.size ? (progress ? "✓ All saved" : "") : trouble ? `${waiting} not saved yet` : "Saving…";
   find("#last").textContent = trail.length ? `Last: ${words(trail.at(-1).given)}` : "";
   find("#keys").hidden = !current() && !trail.length;
-  find("#idle").hidden = !!current() || !progress || outbox.size > 0 || !!trouble;
+  find("#idle").hidden = !!current() || !progress || (outbox.size > 0 && !trouble);
   if (!progress) return;
   find("#counts").textContent = `You have answered ${progress.answered.toLocaleString("en")} · ${progress.left.toLocaleString("en")} left`;
   Object.assign(find("#progress"), { max: progress.answered + progress.left || 1, value: progress.answered });
@@ -166,7 +188,8 @@ function drawStanding() {
   find("#idle p").textContent = progress.left
     ? `Other raters are holding the last ${counted(progress.left, "pair")}. Any that they leave come to you within minutes.`
     : progress.skipped ? `You skipped ${counted(progress.skipped, "pair")}.` : "More appear here when a manager puts them in the queue.";
-  find("#again").hidden = !progress.skipped;
+  find("#again").hidden = !progress.skipped || !!trouble;
+  if (trouble) [find("#idle h2").textContent, find("#idle p").textContent] = ["No more pairs for now", "More come as soon as the server can be reached."];
 }
 
 function draw() {
@@ -180,10 +203,16 @@ function press(button) {
   draw();
 }
 
-workspace.addEventListener("click", ({ target, detail }) => {
+let lastAnswered = -Infinity;
+workspace.addEventListener("click", ({ target, detail, timeStamp, pointerType }) => {
   const button = target.closest("[data-grade], [data-do]");
-  // The second click of a double click would land on the next pair.
-  if (button && (detail < 2 || !button.dataset.grade)) press(button);
+  if (!button) return;
+  if (button.matches('[data-grade], [data-do="cannot"], [data-do="skip"]')) {
+    // The second half of a double click or tap would land on a pair that nobody has read.
+    if (timeStamp - lastAnswered < DOUBLE_TAP_MS || (detail > 1 && pointerType === "mouse")) return;
+    lastAnswered = timeStamp;
+  }
+  press(button);
 });
 
 document.addEventListener("keydown", (event) => {

@@ -41,7 +41,7 @@ def percent(value: float) -> str:
 
 
 def score(value: float) -> str:
-    return f"{value:.3f}"
+    return f"{value:z.3f}".replace("-", "−")
 
 
 def change(value: float) -> str:

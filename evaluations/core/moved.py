@@ -31,7 +31,11 @@ def describe_moves(before: Report, after: Report) -> list[str]:
         words.append(f"It is now too close to call against {named(closer)}.")
     if before.method.queries != after.method.queries:
         words.append(f"The means are now of {queries(after.method.queries)}, and were of {before.method.queries:,}.")
-    return [*words, "A score can fall when labels are added, since a newly found good result raises the ideal."]
+    if after.rescore and after.rescore.changed:
+        words.append("Some grades changed. One given here overrides an import's, unless that is authoritative.")
+    if after.rescore and after.rescore.added:
+        words.append("New labels can lower a score too, since a newly found good result raises the ideal.")
+    return words
 
 
 def moved_queries(report: Report, before: QueryScores, after: QueryScores) -> list[MovedQuery]:

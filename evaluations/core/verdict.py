@@ -79,7 +79,7 @@ def describe_decision(recorded: Recorded) -> list[str]:
     if recorded.missed:
         words.append(f"{recorded.arm} was out: {listed(map(mid_sentence, recorded.missed))}.")
     if recorded.what_if_words:
-        words.append(recorded.what_if_words.replace("What if:", "It was a what-if:", 1))
+        words.append(recorded.what_if_words)
     return words
 
 

@@ -12,7 +12,7 @@ from evaluations.core.report import ArmRow, ClassRow, Report
 from evaluations.core.verdict import describe_decision, describe_plainly, describe_what_if
 
 MOST_CLASSES = 12
-MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )", re.IGNORECASE)
+MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!]|:(?=[^\s\d])|(?<=www)\.|^[-+=]", re.IGNORECASE)
 
 
 def write_markdown(report: Report) -> str:
@@ -22,6 +22,7 @@ def write_markdown(report: Report) -> str:
 def _text(words: str) -> str:
     """One line that is neither markup, a link, nor a mention that would notify someone."""
     escaped = MARKUP.sub(r"\\\g<0>", " ".join(words.split()))
+    escaped = re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
     # Hosts look for mentions, references and addresses after the escapes are undone. A word joiner stops them.
     return re.sub(r"@(?!\d+(?![\w-]))|#(?=\d)", "\\g<0>\u2060", escaped)
 

@@ -22,10 +22,10 @@ class SetSettingsForm(forms.Form):
         label="Raters for each pair", min_value=1, max_value=20, help_text="Two or more also show how far they agree."
     )
     check_every = forms.IntegerField(
-        label="A known answer in every",
+        label="Pairs for each check",
         min_value=0,
         max_value=1000,
-        help_text="So many pairs; 0 for none. Known answers are adjudicated grades and authoritative imports.",
+        help_text="One pair in this many has a known answer, from adjudications and authoritative imports. 0 for none.",
     )
 
     def __init__(self, judged_set: JudgedSet, data: Any = None) -> None:

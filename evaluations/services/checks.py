@@ -18,7 +18,7 @@ def known_answers(judged_set: JudgedSet, query_ids: Collection[int] | None = Non
     return merge_voices(voice for voice in read_voices(judged_set, query_ids) if voice.tier in CERTAIN).grades
 
 
-def _drop_stale(judged_set: JudgedSet) -> None:
+def drop_stale_checks(judged_set: JudgedSet) -> None:
     """A check whose answer has been withdrawn goes. If people were ever asked about the pair, it is a task again."""
     checks = list(judged_set.tasks.exclude(known_grade=None).select_related("query"))
     known = known_answers(judged_set, {task.query_id for task in checks}) if checks else {}
@@ -31,7 +31,7 @@ def _drop_stale(judged_set: JudgedSet) -> None:
 
 
 def refresh_checks(judged_set: JudgedSet) -> None:
-    _drop_stale(judged_set)
+    drop_stale_checks(judged_set)
     room = MOST_CHECKS - judged_set.tasks.exclude(known_grade=None).count()
     adjudicated = Label.objects.filter(query__judged_set=judged_set, source=Label.Source.ADJUDICATED)
     if room <= 0 or not (judged_set.batches.filter(authoritative=True).exists() or adjudicated.exists()):
@@ -43,10 +43,18 @@ def refresh_checks(judged_set: JudgedSet) -> None:
         for doc_id, grade in of_query.items():
             by_grade.get(grade, []).append((ids[key], doc_id))
     draw = random.Random(judged_set.pk)
+    # A pair that people have been asked about stays a task.
+    asked = set(judged_set.tasks.filter(is_open=True).values_list("query", "doc_id"))
     for grade, pairs in by_grade.items():
         drawn = draw.sample(pairs, min(len(pairs), 20 * MOST_CHECKS))
         shown = documents_for(judged_set, {doc_id for _, doc_id in drawn})
-        for query, doc_id in [pair for pair in drawn if pair[1] in shown][: room // len(by_grade)]:
-            known = {"known_grade": grade, "is_open": False}
-            created = known | {"judged_set": judged_set, "position": draw.random()}
-            RatingTask.objects.update_or_create(query_id=query, doc_id=doc_id, defaults=known, create_defaults=created)
+        for query, doc_id in [pair for pair in drawn if pair[1] in shown and pair not in asked][
+            : room // len(by_grade)
+        ]:
+            make_check(judged_set, query, doc_id, grade)
+
+
+def make_check(judged_set: JudgedSet, query_id: int, doc_id: str, grade: float) -> None:
+    known = {"known_grade": grade, "is_open": False}
+    created = known | {"judged_set": judged_set, "position": 0}
+    RatingTask.objects.update_or_create(query_id=query_id, doc_id=doc_id, defaults=known, create_defaults=created)

@@ -25,9 +25,17 @@ def record_decision(run: Run, report: Report, user: User, arm: str | None, reaso
         limits=report.limits,
         within=within_limits(report),
         what_if=report.what_if,
-        what_if_words=describe_what_if(report),
+        what_if_words=_basis(report),
     )
     # A second click on the button is not a second decision.
     latest = run.decisions.first()
     if not latest or latest.read().model_copy(update={"at": recorded.at}) != recorded:
         run.decisions.create(decided_by=user, document=recorded.model_dump_json())
+
+
+def _basis(report: Report) -> str | None:
+    """In the past tense, since it will be read above other versions of the report."""
+    words = describe_what_if(report)
+    return words and words.replace("What if:", "It was a what-if:", 1).replace(
+        "Rescored on", "It rested on a rescore with", 1
+    )

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from evaluations.core.errors import InputError
 from evaluations.models import Document, JudgedSet, Label, Query
 from evaluations.services.agreement import PEOPLE, by_pair
+from evaluations.services.checks import drop_stale_checks, make_check
 from evaluations.services.labels import active_queries, mark_changed, read_voices
 from evaluations.services.remembered import remembered
 
@@ -70,4 +71,8 @@ def adjudicate(
         note=note,
         shown=shown,
     )
+    if grade is None:
+        drop_stale_checks(judged_set)
+    elif shown:
+        make_check(judged_set, query.pk, doc_id, grade)
     mark_changed(judged_set)

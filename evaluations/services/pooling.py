@@ -1,22 +1,21 @@
 """Ask the raters about a run's results, the pairs that most affect its decision first."""
 
 import time
-from collections.abc import Collection
 from datetime import timedelta
 
 from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from evaluations.core.errors import InputError
-from evaluations.core.judged import Rankings
 from evaluations.core.priority import rating_order
 from evaluations.core.report import Report
-from evaluations.core.unjudged import Outlook, outlook, traffic_weights
+from evaluations.core.unjudged import traffic_weights
 from evaluations.models import RatingPool, RatingTask, Run
-from evaluations.services.checks import refresh_checks
+from evaluations.services.checks import drop_stale_checks, refresh_checks
 from evaluations.services.documents import documents_for, store_hit_documents
 from evaluations.services.labels import read_merged
 from evaluations.services.lookup import start_lookup
+from evaluations.services.outlook import only_queries, outlook_of
 from evaluations.services.rating_tasks import PART, ask_people
 from evaluations.services.reports import OpenRun, frozen_facts, rankings_of
 from evaluations.services.rescoring import left_out, live_queries
@@ -28,19 +27,6 @@ DOES_NOT_COUNT = {
     RatingPool.Include.INFERRED: ("clicks", "model"),
     RatingPool.Include.EVERYTHING: ("authoritative", "import", "clicks", "model"),
 }
-
-
-def outlook_of(opened: OpenRun, report: Report) -> Outlook:
-    facts = opened.facts(with_log=report.weighting == "traffic")
-    top = max((max(grades.values()) for grades in facts.grades.values() if grades), default=0)
-    top = max([top, *(grade for grade, *_ in opened.run.experiment.judged_set.steps)]) or 1
-    # A ranking file may hold other queries too, and those that were retired cannot be rated.
-    keys = live_queries(opened.run.experiment.judged_set, facts.queries)
-    return outlook(report, facts, _only(rankings_of(opened.run), keys), top)
-
-
-def _only(rankings: dict[str, Rankings], keys: Collection[str]) -> dict[str, Rankings]:
-    return {arm: {key: its[key] for key in keys if key in its} for arm, its in rankings.items()}
 
 
 def pool_run(opened: OpenRun, report: Report, depth: int, include: str) -> int:
@@ -57,8 +43,9 @@ def pool_run(opened: OpenRun, report: Report, depth: int, include: str) -> int:
     }
     pairs = _in_order(RatingPool(run=run, **settings))
     RatingPool.objects.update_or_create(run=run, defaults=settings | {"ordered_at": now, "next_order_at": now})
-    refresh_checks(judged_set)
+    drop_stale_checks(judged_set)
     ask_people(judged_set, pairs, run)
+    refresh_checks(judged_set)
     start_lookup(judged_set)
     return run.rating_tasks.filter(is_open=True).count()
 
@@ -73,7 +60,7 @@ def _in_order(pool: RatingPool) -> list[tuple[int, str]]:
     facts = frozen_facts(run, with_log=pool.by_traffic)
     ids = live_queries(judged_set, facts.queries)
     ordered = rating_order(
-        _only(rankings_of(run), ids),
+        only_queries(rankings_of(run), ids),
         read_merged(judged_set, without=[*DOES_NOT_COUNT[RatingPool.Include(pool.include)], *pool.without]).grades,
         contenders=pool.contenders,
         depth=pool.depth,

@@ -1,6 +1,7 @@
 """Hand pairs to a rater. A lease keeps two people from being given the last place on one pair."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -85,9 +86,9 @@ def _add_checks(judged_set: JudgedSet, user: User) -> None:
     if not judged_set.check_every or not unseen.exists():
         return
     so_far = _claims(judged_set, user).aggregate(all=Count("pk"), checks=Count("expected"))
-    for task in unseen.select_related("query").order_by("?")[
-        : max(so_far["all"] // judged_set.check_every - so_far["checks"], 0)
-    ]:
+    # Someone who rated much before there were any checks is not given a run of them to catch up.
+    due = min(so_far["all"] // judged_set.check_every - so_far["checks"], math.ceil(HANDFUL / judged_set.check_every))
+    for task in unseen.select_related("query").order_by("?")[: max(due, 0)]:
         # The answer may have been changed or withdrawn since the check was made.
         if (known := known_answers(judged_set, [task.query_id]).get(task.query.key, {}).get(task.doc_id)) is not None:
             _hold([task], user, known)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.db.models import Case, Count, Min, OuterRef, QuerySet, Subquery, Value, When
+from django.db.models import Case, Count, Min, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce
 
 from evaluations.models import Claim, JudgedSet, RatingTask, Run
@@ -44,3 +44,13 @@ def recount(judged_set: JudgedSet, tasks: QuerySet[RatingTask] | None = None) ->
         then=Value(True),
     )
     tasks.update(is_open=Case(lacking, default=Value(False)))
+
+
+def tally(tasks: QuerySet[RatingTask]) -> dict[str, int]:
+    """How many pairs there are to rate in `all`, and how many are `done`, `open`, and open but `begun`."""
+    return tasks.filter(Q(known_grade=None) | Q(answers__gt=0), query__retired=False).aggregate(
+        all=Count("pk"),
+        done=Count("pk", filter=Q(is_open=False)),
+        open=Count("pk", filter=Q(is_open=True)),
+        begun=Count("pk", filter=Q(is_open=True, answers__gt=0)),
+    )

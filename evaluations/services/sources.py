@@ -10,6 +10,7 @@ from django.db.models import Count, QuerySet
 from evaluations.core.errors import InputError
 from evaluations.models import ImportBatch, JudgedSet, Label
 from evaluations.services.agreement import KINDS, Rater, rater_order
+from evaluations.services.checks import refresh_checks
 from evaluations.services.labels import mark_changed
 from evaluations.services.rating_tasks import recount
 
@@ -65,6 +66,8 @@ def change_batch(judged_set: JudgedSet, batch: ImportBatch, change: str, by: Use
     what = wording.format(f"{batch} (batch {batch.pk})")
     if ImportBatch.objects.filter(pk=batch.pk).exclude(**{field: value}).update(**{field: value}):
         mark_changed(judged_set, by, what)
+        # After the lock is let go, since this may read every label.
+        transaction.on_commit(lambda: refresh_checks(judged_set))
     return what
 
 

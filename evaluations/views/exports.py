@@ -15,6 +15,7 @@ from django.utils.text import slugify
 
 from evaluations.core.errors import InputError
 from evaluations.formats.exports import EXPORTS
+from evaluations.services.outlook import with_outlook
 from evaluations.views.cost import cost_context
 from evaluations.views.latency import latency_context
 from evaluations.views.queries import queries_context
@@ -31,7 +32,8 @@ SCRIPTS = ("plotly/plotly.min.js", "chart.js")
 
 def _one_page(visit: Visit) -> dict[str, Any]:
     """The tabs' own sections, with no link and no form."""
-    report, shared = visit.report, visit.context() | {"one_page": True, "root": None}
+    report = with_outlook(visit.opened, visit.report)
+    shared = visit.context() | {"report": report, "one_page": True, "root": None}
     visit.parameters = QueryDict()
     scored = any(row.objective for row in report.arms)
     wanted: list[tuple[str, Callable[[Visit], dict[str, Any]], object]] = [
@@ -78,7 +80,10 @@ def _file(visit: Visit, name: str) -> HttpResponse:
         return HttpResponse(render_to_string("run/one_page.html", page | inline))
     if name not in EXPORTS:
         raise Http404
-    return HttpResponse(EXPORTS[name].write(visit.report, visit.opened.scores), content_type=EXPORTS[name].media_type)
+    return HttpResponse(
+        EXPORTS[name].write(with_outlook(visit.opened, visit.report), visit.opened.scores),
+        content_type=EXPORTS[name].media_type,
+    )
 
 
 printable = report_view(_print)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -18,6 +17,8 @@ from evaluations.forms.problems import problems_of
 from evaluations.services import pooling
 from evaluations.services.access import Action
 from evaluations.services.documents import stored
+from evaluations.services.outlook import outlook_of
+from evaluations.services.rating_tasks import tally
 from evaluations.services.reports import OpenRun
 from evaluations.services.rescoring import left_out, rescore
 from evaluations.views.tabs import report_tab, report_view
@@ -27,7 +28,7 @@ TAB = "labels/"
 
 
 def _outlook(visit: Visit) -> dict[str, Any]:
-    seen = pooling.outlook_of(visit.opened, visit.report)
+    seen = outlook_of(visit.opened, visit.report)
     return {"outlook": seen, "words": describe_outlook(visit.report, seen)}
 
 
@@ -51,11 +52,11 @@ def labels_context(visit: Visit) -> dict[str, Any]:
     content = _outlook(visit) | _moves(visit)
     seen, run = content["outlook"], visit.run
     documents = stored(run.experiment.judged_set)
-    tasks = run.rating_tasks.aggregate(all=Count("pk"), open=Count("pk", filter=Q(is_open=True)))
+    tasks = tally(run.rating_tasks.all())
     return content | {
         "rows": [(row, seen.by_arm.get(row.name), row.metrics.get("judged@10")) for row in visit.report.arms],
         "form": PoolForm(initial={"depth": seen.depth}),
-        "tasks": tasks | {"done": tasks["all"] - tasks["open"]},
+        "tasks": tasks,
         "bare": run.rating_tasks.filter(is_open=True).exclude(doc_id__in=documents.values("doc_id")).count(),
         "left_out": left_out(run, visit.report),
         "rescores": visit.opened.rescores,

@@ -16,6 +16,7 @@ from evaluations.models import Claim, Role, Run
 from evaluations.services import invitations
 from evaluations.services.access import Action, find_set
 from evaluations.services.labels import active_queries
+from evaluations.services.rating_tasks import tally
 from evaluations.services.set_settings import change_settings
 from evaluations.views.set_tabs import render_set
 from evaluations.views.share import whole_address
@@ -24,9 +25,6 @@ from evaluations.views.share import whole_address
 @require_safe
 def overview(request: HttpRequest, set_id: int) -> HttpResponse:
     judged_set = find_set(request.user, set_id, Action.CURATE)
-    tasks = judged_set.tasks.filter(known_grade=None).aggregate(
-        all=Count("pk"), open=Count("pk", filter=Q(is_open=True))
-    )
     claims = Claim.objects.filter(task__judged_set=judged_set, state=Claim.State.ANSWERED)
     answered = dict(claims.values_list("user").annotate(Count("pk")))
     members = judged_set.project.memberships.filter(Q(role=Role.RATER) | Q(user__in=answered)).select_related("user")
@@ -36,7 +34,7 @@ def overview(request: HttpRequest, set_id: int) -> HttpResponse:
         "queries": active_queries(judged_set).count(),
         "experiments": judged_set.experiments.defer("column_files"),
         "latest_run": finished.only("experiment").first(),
-        "tasks": tasks | {"done": tasks["all"] - tasks["open"]},
+        "tasks": tally(judged_set.tasks.all()),
         "raters": [(each, answered.get(each.user_id, 0)) for each in members.order_by("user__username")],
         "invitation": invitation,
         "invitation_address": invitation and whole_address(request, invitation.get_absolute_url()),

@@ -38,7 +38,14 @@ def test_every_route_in_a_project_checks_the_role(engine, experiment_file):
     run = finished_run(experiment_file(engine.arm("A")))
     judged_set, clients = run.experiment.judged_set, {}
     batch = add_batch(judged_set, "clicks", "clicks", [], None)
-    frozen = {"frozen_endpoint": {}, "frozen_brief": {}, "prompt_version": 1, "pairs": [], "total": 0, "cap": 0}
+    frozen = {
+        "frozen_endpoint": {"base_url": "", "model": "m"},
+        "frozen_brief": {},
+        "prompt_version": 1,
+        "pairs": [],
+        "total": 0,
+        "cap": 0,
+    }
     job = judged_set.judge_jobs.create(kind="fill", status="finished", **frozen)
     for project, role in [("other", Role.ADMIN), *(("default", role) for role in Role)]:
         client = clients[role if project == "default" else project] = Client()

@@ -194,3 +194,15 @@ def test_a_check_whose_answer_is_withdrawn_can_be_rated(run, judged_set, sign_in
         batch.update(**standing)
         sign_in().post(f"/runs/{run.pk}/pool/", {"depth": 10, "include": "unjudged"})
         assert judged_set.tasks.filter(is_open=True).count() == waiting
+
+
+def test_checks_start_when_an_import_is_made_authoritative_and_never_come_in_a_run(judged_set, sign_in):
+    for doc in ("best", "okay", "junk"):
+        judged_set.documents.create(doc_id=doc, origin=Document.Origin.UPLOAD, text=doc)
+    configure(sign_in, judged_set, check_every=5)
+    rater = Rater("one", judged_set)
+    for _ in range(2):
+        rater.post(*(answer(pair, grade=1) for pair in rater.held()))
+    sign_in().post(f"/sets/{judged_set.pk}/sources/batches/{judged_set.batches.get().pk}/", {"change": "authoritative"})
+    held = rater.post(*(answer(pair, grade=1) for pair in rater.held())).json()["held"]
+    assert sum(pair["document"]["id"] in ("best", "okay", "junk") for pair in held) == 2

@@ -75,8 +75,11 @@ def test_grades_outlast_an_expired_sign_in_and_a_list_grades_a_whole_query_on_a_
     page = workspace
     page.set_viewport_size({"width": 390, "height": 700})
     page.emulate_media(color_scheme="dark")
+    reading = page.locator(".document").get_attribute("data-task")
     page.get_by_role("button", name="Whole query").click()
     expect(page.locator(".document")).to_have_count(3)
+    expect(page.locator(".selected")).to_have_attribute("data-task", reading)
+    page.locator(".document").first.click()
     check(page)
     page.context.clear_cookies(name="jointdash_session")
     given = {grade(page, key): [value, ""] for key, value in (("2", 2), ("x", None), ("0", 0))}
@@ -92,6 +95,7 @@ def test_grades_outlast_an_expired_sign_in_and_a_list_grades_a_whole_query_on_a_
     check(page)
     page.locator(".hit a").first.click()
     expect(page.get_by_text("You gave: 0 Irrelevant")).to_be_visible()
-    given[grade(page, "1")] = [1, ""]
+    page.keyboard.type("nlater\n")
+    given[grade(page, "1")] = [1, "later"]
     expect(page.locator("#saving")).to_have_text("✓ All saved")
-    assert json.loads(product.python(STORED)) == [given, 4]
+    assert json.loads(product.python(STORED)) == [given, 5]

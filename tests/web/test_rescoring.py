@@ -46,6 +46,7 @@ def test_new_labels_rescore_with_no_request_and_the_original_stays(arms, engine,
     run, client = finished_run(experiment_file(*arms)), sign_in(Role.MANAGER)
     original, sent, url = report_of(run), len(engine.seen), run.get_absolute_url()
     assert "More labels could change the winner" in client.get(url + "labels/outlook/").text
+    assert "More labels could change the winner" in client.get(url + "files/report.md").text
     assert rate_new(run, client, 3) == 12
     assert "The labels have changed since this report" in client.get(url).text
 

@@ -7,6 +7,7 @@ from evaluations.formats.exports import EXPORTS, Export
 from evaluations.management.base import Exit, JointdashCommand, add_json_option, say
 from evaluations.management.terminal import print_report
 from evaluations.models import Run
+from evaluations.services.outlook import with_outlook
 from evaluations.services.projects import project_slug
 from evaluations.services.reports import OpenRun
 from evaluations.services.rescoring import rescore
@@ -63,7 +64,7 @@ class Command(JointdashCommand):
         report = opened.under([_key_and_value(text) for text in options["set"] + options["limit"]])
         for path, export in exports.items():
             try:
-                path.write_bytes(export.write(report, opened.scores))
+                path.write_bytes(export.write(with_outlook(opened, report), opened.scores))
             except OSError as error:
                 raise InputError(f"--save {path}: {error.strerror}.") from None
             say(f"Saved {path}")
