@@ -3,12 +3,14 @@
 It runs on PostgreSQL if JOINTDASH_TEST_DATABASE_URL names a scratch server, and else on SQLite.
 """
 
+import shutil
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from playwright.sync_api import sync_playwright
 
 from tests import crowd
 from tests.product import Product
@@ -19,6 +21,27 @@ ROUNDS = {
     "20 raters, a grade every 2 s each": (20, 20, 2),
     "20 raters, no pause": (20, 40, 0),
 }
+
+
+KEY_TO_FRAME = """() => new Promise((done) => {
+  const task = () => document.querySelector(".document")?.dataset.task;
+  const [before, began] = [task(), performance.now()];
+  document.dispatchEvent(new KeyboardEvent("keydown", { key: "1" }));
+  const look = () => (task() && task() !== before ? done(performance.now() - began) : requestAnimationFrame(look));
+  requestAnimationFrame(look);
+})"""
+
+
+def in_the_browser(link: str) -> list[float]:
+    """Milliseconds from a key to the frame with the next pair, for five grades a second."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
+        page = browser.new_page()
+        page.goto(f"{link}&next=/rate/1/")
+        page.wait_for_selector(".document")
+        return [(page.wait_for_timeout(200), page.evaluate(KEY_TO_FRAME))[1] for _ in range(100)]
 
 
 def main() -> int:
@@ -35,7 +58,10 @@ def main() -> int:
                 )
                 every += sent
                 met &= p95 < MOST_MS or (raters > 1 and not pause)
-        whole = crowd.stored(product) == sorted(every) and max(Counter(doc for _, _, doc, _ in every).values()) <= 2
+            whole = crowd.stored(product) == sorted(every) and max(Counter(doc for _, _, doc, _ in every).values()) <= 2
+            frames = in_the_browser(link)
+    print(f"A key to the next pair in Chromium: p50 {np.median(frames):.0f} ms, most {max(frames):.0f} ms")
+    met &= max(frames) < MOST_MS
     print("Every grade is stored once, and no pair has a third rater." if whole else "Grades were LOST or DOUBLED.")
     print("Targets met." if met and whole else "A target was MISSED.")
     return 0 if met and whole else 1

@@ -17,7 +17,7 @@ SIZES = {(200, 84_000): (300, 100), (2000, 840_000): (1000, 1000)}
 MOVED = "?p95_ms=600"
 PAGES = [
     *("", MOVED, "?objective=rr@10&weighting=traffic", "scores/", "classes/", "queries/", "queries/1/"),
-    *("latency/", "cost/", "routing/?route=1.4.4.4"),
+    *("latency/", "labels/", "cost/", "routing/?route=1.4.4.4"),
 ]
 COUNT = """
 from django.db import connection

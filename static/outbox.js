@@ -13,10 +13,11 @@ export class Outbox {
   #again = false;
   #timer;
   #clock = 0;
+  #renewed = 0;
 
   // `heard` gets each reply and what was sent for it. `troubled` gets "offline", "signed out", "barred" or "refused".
-  constructor({ address, rater, run, heard, troubled }) {
-    Object.assign(this, { address, rater, run, heard, troubled, kept: true });
+  constructor({ address, rater, run, hasEnough, heard, troubled }) {
+    Object.assign(this, { address, rater, run, hasEnough, heard, troubled, kept: true });
     this.#prefix = `jointdash ${address} ${rater} `;
     // An item for each answer, so that two tabs cannot overwrite each other's.
     const stored = this.#withStorage((storage) => Object.entries(storage)) ?? [];
@@ -51,7 +52,8 @@ export class Outbox {
     if (this.#busy) return;
     this.#busy = true;
     clearTimeout(this.#timer);
-    const sent = { answers: this.#answers.slice(0, MOST_AT_ONCE), ...this.#wants };
+    const stocked = this.size > 0 && this.hasEnough() && Date.now() - this.#renewed < RENEW_MS;
+    const sent = { ...this.#wants, answers: this.#answers.slice(0, MOST_AT_ONCE), stocked };
     this.#wants = {};
     const outcome = await this.#post(sent);
     this.#busy = false;
@@ -65,6 +67,7 @@ export class Outbox {
     for (const { key } of this.#answers.splice(0, sent.answers.length)) {
       this.#withStorage((storage) => storage.removeItem(this.#prefix + key));
     }
+    if (!stocked) this.#renewed = Date.now();
     this.heard(outcome, sent);
     if (this.size || this.#again) this.send();
     // A tab that nobody is looking at lets its pairs go to other raters.

@@ -2,6 +2,7 @@
 
 import { Outbox } from "./outbox.js";
 
+const RUNNING_LOW = 5;
 const DOUBLE_TAP_MS = 180;
 const find = (selector, within = document) => within.querySelector(selector);
 const workspace = find("#workspace");
@@ -24,6 +25,7 @@ const outbox = new Outbox({
   address: workspace.dataset.exchange,
   rater: workspace.dataset.rater,
   run: number("run"),
+  hasEnough: () => queue.length > RUNNING_LOW,
   troubled(kind) {
     trouble = kind;
     draw();
@@ -34,7 +36,7 @@ const outbox = new Outbox({
     const held = reply.held.filter((pair) => !unsent.has(pair.task));
     // What is on the screen never changes under the rater's hand, even if its lease has gone.
     const stays = (pair, index) => index === 0 || pair.wanted || unsent.has(pair.task) || held.some((each) => each.task === pair.task);
-    queue = queue.filter(stays);
+    if (!sent.stocked) queue = queue.filter(stays);
     queue.push(...held.filter((pair) => !queue.some((each) => each.task === pair.task)));
     if (sent.revise && reply.asked.length) {
       bringBack(reply.asked[0]);

@@ -39,7 +39,7 @@ import json
 from evaluations.models import Label
 print(json.dumps(list(Label.objects.filter(source="person").values_list("client_key", "rater", "doc_id", "grade"))))
 """
-TOKEN = "x" * 32
+TOKEN, RUNNING_LOW = "x" * 32, 5
 
 
 def set_up(product, queries, pairs, raters):
@@ -62,9 +62,11 @@ def rate(link, name, session, most, pause):
     }
     sent, waits = [], []
 
-    def exchange(*answers):
+    def exchange(*answers, stocked=False):
         began = time.perf_counter()
-        connection.request("POST", "/rate/1/exchange/", json.dumps({"rater": name, "answers": answers}), headers)
+        connection.request(
+            "POST", "/rate/1/exchange/", json.dumps({"rater": name, "answers": answers, "stocked": stocked}), headers
+        )
         response = connection.getresponse()
         body = response.read()
         waits.append(1000 * (time.perf_counter() - began))
@@ -74,10 +76,12 @@ def rate(link, name, session, most, pause):
     held = exchange()
     while held and len(sent) < most:
         time.sleep(draw.uniform(0, 2 * pause))
-        pair, key, grade = held[0], uuid4().hex, draw.randrange(4)
+        (pair, *rest), key, grade = held, uuid4().hex, draw.randrange(4)
         sent.append((key, name, pair["document"]["id"], grade))
+        given, stocked = {"key": key, "task": pair["task"], "action": "grade", "grade": grade}, len(rest) > RUNNING_LOW
         for _ in range(1 + (draw.random() < 0.1)):
-            held = exchange({"key": key, "task": pair["task"], "action": "grade", "grade": grade})
+            more = exchange(given, stocked=stocked)
+        held = rest if stocked else more
     return sent, waits
 
 

@@ -26,10 +26,13 @@ def listen(host: str, port: int | None) -> socket.socket:
     if host not in (LOOPBACK, "localhost", "::1") and not settings.PUBLIC_URL:
         raise InputError(f"To listen on {host}, set JOINTDASH_URL to the address people will open in their browsers.")
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
         raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Choose another with --port.") from None
+    # Else a page's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def start_server(children: Children, listener: socket.socket, load_workers: int = 1) -> str:

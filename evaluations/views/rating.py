@@ -31,6 +31,8 @@ class Exchange(BaseModel):
     revise: int | None = Field(default=None, ge=1, le=LARGEST_ID)
     whole_query: int | None = Field(default=None, ge=1, le=LARGEST_ID)
     return_skipped: bool = False
+    stocked: bool = False
+    """The page has pairs enough, on fresh leases, and wants only to save."""
 
 
 @require_safe
@@ -71,8 +73,8 @@ def exchange(request: HttpRequest, set_id: int) -> HttpResponse:
     asked = rating_queue.own_task(judged_set, user, sent.revise) if sent.revise else []
     if sent.whole_query:
         asked = rating_queue.whole_query(judged_set, user, sent.whole_query)
-    held = rating_queue.next_tasks(judged_set, user, sent.run)
-    pairs = _pairs(judged_set, user, [*held, *asked])
+    held = [] if sent.stocked else rating_queue.next_tasks(judged_set, user, sent.run)
+    pairs = _pairs(judged_set, user, [*held, *asked]) if held or asked else []
     progress = asdict(rating_queue.progress_of(judged_set, user, sent.run))
     return JsonResponse(
         {"refused": refused, "held": pairs[: len(held)], "asked": pairs[len(held) :], "progress": progress}
