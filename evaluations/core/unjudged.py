@@ -74,17 +74,20 @@ def _best_lead(report: Report, facts: RunFacts, rankings: Mapping[str, Rankings]
     keys = [
         query.key for query in facts.queries if facts.grades.get(query.key) or any(arm.get(query.key) for arm in arms)
     ]
+    measure = parse_measure(report.objective)
     scenarios: list[list[dict[str, float]]] = [[], [], []]
     for key in keys:
         known = facts.grades.get(key, {})
         its, theirs = ({doc: rank for rank, doc in reversed(list(enumerate(arm.get(key, [])[:depth])))} for arm in arms)
         # Where the rival ranks it higher; where it does not rank it lower; and everywhere.
         gaps = {doc: its.get(doc, depth) - theirs.get(doc, depth) for doc in its | theirs if doc not in known}
+        # A grade of 0 counts for no more than a gap does, and most grades are 0.
+        counting = known if measure.kind == "judged" else {doc: grade for doc, grade in known.items() if grade > 0}
         for filled, bar in zip(scenarios, (0, 1, math.inf), strict=True):
-            filled.append(known | {doc: top if behind < bar else 0 for doc, behind in gaps.items()})
+            filled.append(counting | {doc: top if behind < bar else 0 for doc, behind in gaps.items()})
 
     def scores(grades: list[dict[str, float]], arm: Rankings) -> np.ndarray:
-        ranked, spec = [arm.get(key, []) for key in keys], facts.spec
+        ranked, spec = [arm.get(key, [])[: measure.cutoff] for key in keys], facts.spec
         scored = score_rankings(grades, ranked, [report.objective], relevant_from=spec.relevant_from, gain=spec.gain)
         return scored.values[report.objective]
 
