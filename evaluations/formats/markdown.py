@@ -31,7 +31,7 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"### {_text(report.experiment)}" + (f", run {report.run}" if report.run else "")
     if what_if := describe_what_if(report):
         yield f"> {_text(what_if)}"
-    notes: Sequence[str | None] = [describe_plainly(report), *report.verdict_notes]
+    notes: Sequence[str | None] = [*report.verdict_notes, describe_plainly(report)]
     yield f"**{_text(report.verdict)}** {_text(' '.join(filter(None, notes)))}".rstrip()
     yield _arms(report)
     if report.decision:

@@ -19,4 +19,4 @@ def test_the_demo_gives_a_joint_report_on_cranfield(product):
     ] * 5
     assert [round(row["usd_per_1k"], 2) for row in report["arms"]] == [0.08, 0.42, 0.76, 0.42, 1.10]
     assert e["p95_ms"] < b["p95_ms"]
-    assert d["metrics"]["off_topic"] < b["metrics"]["off_topic"]
+    assert 0 < d["metrics"]["off_topic"] <= b["metrics"]["off_topic"]

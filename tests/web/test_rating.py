@@ -190,6 +190,7 @@ def test_a_check_whose_answer_is_withdrawn_can_be_rated(run, judged_set, sign_in
     labels = [Label(query=query, doc_id="new", grade=2) for query in judged_set.queries.all()]
     judged_set.documents.create(doc_id="new", origin=Document.Origin.UPLOAD, text="new")
     batch = judged_set.batches.filter(pk=add_batch(judged_set, "gold", "import", labels, None).pk)
+    sign_in().post(f"/runs/{run.pk}/pool/", {"withdraw": ""})
     for standing, waiting in (({"authoritative": True}, 24), ({"set_aside": True}, 36)):
         batch.update(**standing)
         sign_in().post(f"/runs/{run.pk}/pool/", {"depth": 10, "include": "unjudged"})
