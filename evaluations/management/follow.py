@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable
 
+from django.db import connection
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
@@ -43,11 +44,17 @@ def run_with_own_worker(experiment: Experiment) -> Run:
             try:
                 follow(run, check_worker)
             except KeyboardInterrupt:
-                cancel_run(run, "the command line")
+                cancel_on_interrupt(run)
     finally:
         drop_queue(queue)
     run.refresh_from_db()
     return run
+
+
+def cancel_on_interrupt(run: Run) -> None:
+    # Ctrl-C may have landed in the middle of a query, which leaves a PostgreSQL connection unusable.
+    connection.close()
+    cancel_run(run, "the command line")
 
 
 def follow(run: Run, each_poll: Callable[[], None]) -> None:

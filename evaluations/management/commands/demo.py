@@ -19,14 +19,13 @@ from evaluations.formats.document_file import MAX_DOCUMENTS
 from evaluations.formats.documents import read_documents
 from evaluations.formats.experiment import read_experiment
 from evaluations.management.base import Exit, JointdashCommand, add_json_option, say
-from evaluations.management.follow import follow, run_with_own_worker
+from evaluations.management.follow import cancel_on_interrupt, follow, run_with_own_worker
 from evaluations.management.processes import Children
 from evaluations.management.serving import DEFAULT_PORT, add_address_options, keep_serving, listen, start_server
 from evaluations.management.terminal import print_report
 from evaluations.models import Experiment, Role
 from evaluations.services.dispatch import check_broker
 from evaluations.services.documents import upload_documents
-from evaluations.services.end_run import cancel_run
 from evaluations.services.members import set_role, sign_in_link
 from evaluations.services.reports import report_of
 from evaluations.services.save_experiment import save_experiment
@@ -65,7 +64,7 @@ class Command(JointdashCommand):
                 threading.Thread(target=_open_in_browser, args=[link], daemon=True).start()
             follow(run, children.restart_the_dead)
         except KeyboardInterrupt:
-            cancel_run(run, "the command line")
+            cancel_on_interrupt(run)
             raise
         print_report(report_of(run), options["json"])
         say(f"\nThe report is at {url}{run.get_absolute_url()} until you press Ctrl-C.")
