@@ -111,6 +111,7 @@ const actions = {
     if (!list || !before) bringBack(pair);
   },
   note() {
+    if (!current()) return;
     note.hidden = false;
     note.focus();
   },

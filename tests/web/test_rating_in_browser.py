@@ -56,6 +56,8 @@ def test_thirty_pairs_by_keyboard_with_an_undo_and_a_lost_connection(workspace, 
             page.context.set_offline(False)
         note = "3 sizes, none in stock" * (number == 20)
         if note:
+            # The pairs held ahead may have run out while the connection was down.
+            expect(page.locator(".document")).to_be_visible()
             page.keyboard.type(f"n{note}\n")
         given[grade(page, str(number % 4))] = [number % 4, note]
     expect(page.locator("#saving")).to_have_text("✓ All saved")
