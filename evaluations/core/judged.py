@@ -21,6 +21,8 @@ class Query(NamedTuple):
     text: str = ""
     query_class: str = ""
     need: str = ""
+    filters: str = ""
+    """A row: see `core.row`."""
 
 
 class Label(NamedTuple):

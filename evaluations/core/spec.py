@@ -150,6 +150,7 @@ class ArmSpec(Settings):
 
 
 class JudgedSetSpec(Settings):
+    stored: str | None = None
     labels: str | None = None
     queries: str | None = None
     grades: dict[str, float] | Literal["as-is"] | None = None
@@ -158,15 +159,29 @@ class JudgedSetSpec(Settings):
 
     @model_validator(mode="after")
     def _has_queries(self) -> Self:
-        if self.labels is None and self.queries is None:
+        has_files = self.labels is not None or self.queries is not None
+        if self.stored is None and not has_files:
             raise ValueError("give 'labels', or 'queries' alone to rate their results in the browser")
+        if self.stored is not None and has_files:
+            raise ValueError("give either 'stored', for a set that the project has, or files")
         return self
 
 
 class TrafficSpec(Settings):
+    stored: str | None = None
     log: str | None = None
     monthly_queries: int | None = Field(default=None, gt=0)
     confirmed: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_log(self) -> Self:
+        if self.stored and self.log:
+            raise ValueError("give either 'stored', for a log that the project has, or 'log', for a file")
+        return self
+
+    @property
+    def has_log(self) -> bool:
+        return bool(self.stored or self.log)
 
 
 class ClassRule(Settings):

@@ -23,6 +23,8 @@ class Traffic:
     """The step of the log's clock in seconds: 86400 for dates only, 3600, 60, 1, or 0 for anything finer."""
     notes: list[str] = field(default_factory=list)
     """What a reader should be told about the file, none of it an error."""
+    rows: list[str] = field(default_factory=list)
+    """The log's other fields (see `core.row`) for each of `texts`, which repeat where these differ. Or empty."""
 
 
 def busy_hour(times: NDArray[np.float64]) -> tuple[NDArray[np.bool_], float]:

@@ -1,10 +1,10 @@
 """Reads an experiment file and the files it names, checking everything before anything is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -18,12 +18,9 @@ from evaluations.core.traffic import Traffic
 from evaluations.core.workload import build_workload
 from evaluations.engines.mapping import mapping_faults
 from evaluations.engines.template import template_faults
-from evaluations.formats.column_file import ColumnFile, read_column
-from evaluations.formats.judged import read_judged
-from evaluations.formats.queries import read_queries
-from evaluations.formats.rankings import read_rankings
-from evaluations.formats.traffic import read_traffic
-from evaluations.formats.yaml_file import Place, YamlFile
+from evaluations.formats.column_file import ColumnFile
+from evaluations.formats.experiment_files import Files, SettingsError
+from evaluations.formats.yaml_file import Place, YamlFile, dotted
 from evaluations.load.plan import plan_run
 
 MOST_FAULTS_SHOWN = 10
@@ -38,54 +35,64 @@ class ExperimentData:
     """By arm, for the arms that are ranking files."""
     columns: dict[str, ColumnFile] = field(default_factory=dict)
     """By name, for the own columns that are files."""
+    judged_set: int | None = None
+    """The id of a set that is stored already. `judged` then holds its queries alone."""
+    traffic_log: int | None = None
 
 
 def read_experiment(path: Path) -> ExperimentData:
     file = YamlFile(path)
+    return read_settings(file.data, Files(path.parent), file.where)
+
+
+def read_settings(settings: Mapping[str, Any], files: Files, where: Callable[[Place], str] = dotted) -> ExperimentData:
+    """`settings` are the keys and values of an experiment file, wherever they were written."""
     try:
-        spec = ExperimentSpec.model_validate(file.data)
+        return _with_data(checked_spec(settings), files)
+    except SettingsError as error:
+        lines = dict.fromkeys(
+            f"{where(place)}: {problem}{'' if problem[-1] in '.?' else '.'}" for place, problem in error.faults
+        )
+        raise SettingsError(error.faults, "\n".join(list(lines)[:MOST_FAULTS_SHOWN])) from None
+
+
+def checked_spec(settings: Mapping[str, Any]) -> ExperimentSpec:
+    try:
+        spec = ExperimentSpec.model_validate(settings)
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is the cause.
         details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
-        raise _refusal(file, [(detail["loc"], _explain(detail)) for detail in details]) from None
+        raise SettingsError([(detail["loc"], _explain(detail)) for detail in details]) from None
     if faults := list(_faults(spec)):
-        raise _refusal(file, faults)
+        raise SettingsError(faults)
+    return spec
 
-    def beside(place: Place, name: str) -> Path:
-        named = path.parent / name
-        if not named.exists():
-            raise _refusal(file, [(place, f"there is no file {named}. Paths are relative to the experiment file")])
-        return named
 
-    files = spec.judged_set
-    queries = beside(("judged_set", "queries"), files.queries) if files.queries else None
-    if files.labels is not None:
-        judged = read_judged(beside(("judged_set", "labels"), files.labels), queries, files.grades)
-    else:
-        judged = JudgedData(list(read_queries(queries or path).queries.values()), [])
+def _with_data(spec: ExperimentSpec, files: Files) -> ExperimentData:
+    judged, judged_set = files.judged(spec.judged_set)
     if spec.live_arms and (blank := next((query for query in judged.queries if not query.text), None)):
         problem = f"query '{blank.key}' has no text to send. Name a file of query ids and texts under 'queries'"
-        raise _refusal(file, [(("judged_set",), problem)])
-    traffic = read_traffic(beside(("traffic", "log"), spec.traffic.log)) if spec.traffic.log else None
+        raise SettingsError([(("judged_set",), problem)])
+    traffic, traffic_log = files.traffic(spec.traffic) if spec.traffic.has_log else (None, None)
     workload = build_workload(judged.queries, traffic, spec.classes)
     if faults := list(_unknown_classes(spec, list(workload.shares))):
-        raise _refusal(file, faults)
+        raise SettingsError(faults)
     if spec.sends_load:
         try:
             plan_run(workload.traffic, spec, spec.live_arms)
         except InputError as error:
-            raise _refusal(file, [(("load",), str(error))]) from None
+            raise SettingsError([(("load",), str(error))]) from None
     rankings = {
-        arm.name: keyed(read_rankings(beside(("arms", place, "rankings"), arm.rankings)), judged.queries)
+        arm.name: keyed(files.rankings(("arms", place, "rankings"), arm.rankings), judged.queries)
         for place, arm in enumerate(spec.arms)
         if arm.rankings
     }
     columns = {
-        own.name: read_column(beside(("columns", place, "file"), own.file), judged.queries, [a.name for a in spec.arms])
+        own.name: files.column(("columns", place, "file"), own.file, judged.queries, [a.name for a in spec.arms])
         for place, own in enumerate(spec.columns)
         if own.file
     }
-    return ExperimentData(spec, judged, traffic, rankings, columns)
+    return ExperimentData(spec, judged, traffic, rankings, columns, judged_set, traffic_log)
 
 
 def _unknown_classes(spec: ExperimentSpec, classes: list[str]) -> Iterator[tuple[Place, str]]:
@@ -107,7 +114,7 @@ def _column_faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
             yield ("constraints", name), "a limit cannot be negative"
     if spec.gate and spec.gate.max_drop > 1 and spec.objective in spec.measures:
         yield ("gate", "max_drop"), "scores run from 0 to 1, so two points are 0.02"
-    if spec.weighting == "traffic" and not spec.traffic.log:
+    if spec.weighting == "traffic" and not spec.traffic.has_log:
         yield ("weighting",), "there is no traffic to weight by. Name a log under traffic.log"
 
 
@@ -122,7 +129,7 @@ def _faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
             yield place, f"there is no arm '{name}'. The arms are {', '.join(names)}"
     if "quality" not in spec.jobs and (spec.gate or not spec.live_arms):
         yield ("jobs",), f"{'a gate needs' if spec.gate else 'ranking files need'} the quality job. Add 'quality'"
-    if spec.sends_load and spec.load.mode == "replay" and not spec.traffic.log:
+    if spec.sends_load and spec.load.mode == "replay" and not spec.traffic.has_log:
         yield ("load", "mode"), "a replay needs a traffic log. Name one under traffic.log, or use mode: rate"
     given = spec.load.model_fields_set
     for key, mode in (("concurrency", "concurrency"), ("window", "replay"), ("scale", "replay")):
@@ -137,13 +144,6 @@ def _faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
         if arm.url is not None:
             yield from ((("arms", number, key), problem) for key, problem in template_faults(arm))
             yield from ((("arms", number, "response", key), problem) for key, problem in mapping_faults(arm.response))
-
-
-def _refusal(file: YamlFile, faults: list[tuple[Place, str]]) -> InputError:
-    lines = dict.fromkeys(
-        f"{file.where(place)}: {problem}{'' if problem[-1] in '.?' else '.'}" for place, problem in faults
-    )
-    return InputError("\n".join(list(lines)[:MOST_FAULTS_SHOWN]))
 
 
 def _explain(detail: ErrorDetails) -> str:

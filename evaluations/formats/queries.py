@@ -48,14 +48,14 @@ def collect_queries(table: Table) -> dict[str, Query]:
     queries: dict[str, Query] = {}
     for row, cells in enumerate(zip(keys, *map(table.column, ("query", "class", "need")), strict=True)):
         known = queries.get(cells[0])
-        if known == cells:
+        if known and known[:4] == cells:
             continue
         known = known or Query(*cells)
-        for role, old, new in zip(("text", "class", "information need"), known[1:], cells[1:], strict=True):
+        for role, old, new in zip(("text", "class", "information need"), known[1:4], cells[1:], strict=True):
             if old and new and old != new:
                 message = f"query {show(known.key)} has the {role} {show(new)} here but {show(old)} on an earlier line."
                 raise table.fault(row, f"{message} Make them agree, or give the queries different ids.")
-        queries[known.key] = Query(*(old or new for old, new in zip(known, cells, strict=True)))
+        queries[known.key] = Query(*(old or new for old, new in zip(known[:4], cells, strict=True)))
     return queries
 
 

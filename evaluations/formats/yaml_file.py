@@ -18,6 +18,10 @@ NULL, MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 Place = tuple[str | int, ...]
 
 
+def dotted(place: Place) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).removeprefix(".")
+
+
 class YamlFile:
     """Values stay text as typed, for the settings to convert: YAML itself reads `no` as false and 010 as 8.
 
@@ -54,8 +58,7 @@ class YamlFile:
             place = place[:-1]
         if not place:
             return str(self.path)
-        key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
-        return f"{self.path}, line {self._lines[place]}, {key.removeprefix('.')}"
+        return f"{self.path}, line {self._lines[place]}, {dotted(place)}"
 
     def _plain(self, node: yaml.Node, place: Place) -> Any:
         self._values += 1

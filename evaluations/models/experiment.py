@@ -3,13 +3,14 @@ from django.db import models
 from django.urls import reverse
 
 from evaluations.core.spec import ExperimentSpec
+from evaluations.models.archive import Archivable
 from evaluations.models.arm import Arm
 from evaluations.models.judged_set import JudgedSet
 from evaluations.models.project import Project
 from evaluations.models.traffic_log import TrafficLog
 
 
-class Experiment(models.Model):
+class Experiment(Archivable):
     project = models.ForeignKey(Project, models.CASCADE, related_name="experiments")
     name = models.CharField(max_length=100)
     judged_set = models.ForeignKey(JudgedSet, models.RESTRICT, related_name="experiments")
@@ -18,6 +19,8 @@ class Experiment(models.Model):
     settings = models.TextField()
     # The values of the own columns that are files, and the readers' notes.
     column_files = models.BinaryField(null=True)
+    # Taken out of its runs, and kept so that they can be put back.
+    archived_arms = models.ManyToManyField(Arm, related_name="archived_in")
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:

@@ -4,10 +4,11 @@ from django.db import models
 from django.urls import reverse
 
 from evaluations.core.scale import Step, scale_for
+from evaluations.models.archive import Archivable
 from evaluations.models.project import Project
 
 
-class JudgedSet(models.Model):
+class JudgedSet(Archivable):
     project = models.ForeignKey(Project, models.CASCADE, related_name="judged_sets")
     name = models.CharField(max_length=255)
     digest = models.CharField(max_length=64, db_index=True)
@@ -69,6 +70,7 @@ class Query(models.Model):
     text = models.TextField(blank=True)
     query_class = models.TextField(blank=True)
     need = models.TextField(blank=True)
+    filters = models.TextField(blank=True)
     # False for one that was added in the browser, which a changed file leaves alone.
     from_file = models.BooleanField(default=True)
     # It keeps its labels, but is in no new run and no queue.

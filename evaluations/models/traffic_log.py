@@ -2,11 +2,12 @@ import numpy as np
 from django.db import models
 
 from evaluations.core.traffic import Traffic
+from evaluations.models.archive import Archivable
 from evaluations.models.packing import unpack
 from evaluations.models.project import Project
 
 
-class TrafficLog(models.Model):
+class TrafficLog(Archivable):
     """Real queries with their arrival times. A log never changes, so a run need not copy it."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="traffic_logs")
@@ -23,4 +24,6 @@ class TrafficLog(models.Model):
         data = unpack(self.data)
         times = None if data["times"] is None else np.array(data["times"], dtype=np.float64)
         requests = np.array(data["requests"], dtype=np.int32)
-        return Traffic(data["texts"], data["classes"], requests, times, data["resolution"], data["notes"])
+        return Traffic(
+            data["texts"], data["classes"], requests, times, data["resolution"], data["notes"], data.get("rows", [])
+        )

@@ -21,6 +21,7 @@ class Action(Enum):
     RATE = ("rate", (Role.RATER, Role.MANAGER, Role.ENGINEER, Role.ADMIN))
     CURATE = ("manage judged sets and raters", (Role.MANAGER, Role.ENGINEER, Role.ADMIN))
     CONNECT = ("have the server call an outside address", (Role.ENGINEER, Role.ADMIN))
+    CONFIGURE = ("set up experiments, schedules, secrets or notifications", (Role.ENGINEER, Role.ADMIN))
     RUN = ("start or cancel runs", (Role.ENGINEER, Role.ADMIN))
 
     def __init__(self, wording: str, roles: tuple[Role, ...]) -> None:

@@ -25,10 +25,9 @@ def staged_judged_set(
 
     If people have worked on the named experiment's set, it stays that experiment's, and the file updates it.
     """
-    content, name = (
-        digest([data.queries, data.labels, files.source]),
-        Path(files.labels or files.queries or "").name[:255],
-    )
+    # Filters are left out where there are none, so that a set stored without them is still recognised.
+    content = digest([[query if query.filters else query[:4] for query in data.queries], data.labels, files.source])
+    name = Path(files.labels or files.queries or "").name[:255]
     current = project.judged_sets.filter(experiments__name=experiment).first()
     if current and (
         current.changed_at or any(rows.exists() for rows in (current.tasks, current.events, current.documents))
@@ -92,9 +91,9 @@ def _queries(judged_set: JudgedSet, queries: list[judged.Query]) -> dict[str, Qu
     for row in sorted(judged_set.queries.all(), key=lambda row: row.retired):
         earlier.setdefault(row.key, []).append(row)
     rows, changed = {}, []
-    for key, text, its_class, need in queries:
-        new = Query(judged_set=judged_set, outside_id="" if key == text else key, text=text)
-        same = (row for row in earlier.get(key, ()) if not text or row.text in ("", text))
+    for key, text, its_class, need, filters in queries:
+        new = Query(judged_set=judged_set, outside_id="" if key == text else key, text=text, filters=filters)
+        same = (row for row in earlier.get(key, ()) if not text or (row.text in ("", text) and row.filters == filters))
         row = rows[key] = next(same, new)
         # One that a person retired stays so; one that an earlier file had dropped comes back.
         now = (text or row.text, its_class or row.query_class, need or row.need, row.retired and row.from_file, True)
@@ -111,4 +110,7 @@ def _queries(judged_set: JudgedSet, queries: list[judged.Query]) -> dict[str, Qu
 
 
 def read_queries(judged_set: JudgedSet) -> dict[int, judged.Query]:
-    return {row.pk: judged.Query(row.key, row.text, row.query_class, row.need) for row in active_queries(judged_set)}
+    return {
+        row.pk: judged.Query(row.key, row.text, row.query_class, row.need, row.filters)
+        for row in active_queries(judged_set)
+    }

@@ -1,20 +1,21 @@
 """Store an experiment with its arms, labels and traffic: all of it or none."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from django.db import transaction
 
 from evaluations.core.judged import Rankings
 from evaluations.core.spec import ArmSpec
-from evaluations.core.traffic import Traffic
 from evaluations.formats.experiment import ExperimentData
 from evaluations.load.plan import Plans
-from evaluations.models import Arm, Experiment, ExperimentArm, JudgedSet, Project, TrafficLog
+from evaluations.models import Arm, Experiment, ExperimentArm, JudgedSet, Project
 from evaluations.models.packing import digest, pack
 from evaluations.services.judged_sets import staged_judged_set
 from evaluations.services.planning import plans_for
 from evaluations.services.projects import ensure_project
 from evaluations.services.secrets import read_secrets
+from evaluations.services.traffic_logs import store_log
 
 
 def check_experiment(project_name: str, data: ExperimentData) -> Plans | None:
@@ -23,21 +24,34 @@ def check_experiment(project_name: str, data: ExperimentData) -> Plans | None:
     return plans_for(data.spec, data.judged.queries, data.traffic)
 
 
-def save_experiment(project_name: str, data: ExperimentData) -> Experiment:
-    """Update the experiment of this name, if there is one, and reuse whatever was imported before."""
+def save_experiment(project_name: str, data: ExperimentData, editing: Experiment | None = None) -> Experiment:
+    """Update the one being edited or the experiment of this name, if there is one. Earlier imports are reused."""
     spec = data.spec
     check_experiment(project_name, data)
     project = ensure_project(project_name)
-    with staged_judged_set(project, data.judged, spec.judged_set, spec.name) as judged_set, transaction.atomic():
-        JudgedSet.objects.filter(pk=judged_set.pk).update(published=True)
+    staged = (
+        nullcontext(project.judged_sets.get(pk=data.judged_set))
+        if data.judged_set
+        else staged_judged_set(project, data.judged, spec.judged_set, spec.name)
+    )
+    with staged as judged_set, transaction.atomic():
+        JudgedSet.objects.filter(pk=judged_set.pk).update(published=True, archived_at=None)
+        log = data.traffic_log
+        if data.traffic and log is None:
+            log = store_log(project, data.traffic, Path(spec.traffic.log or "").name).pk
+        if log:
+            project.traffic_logs.filter(pk=log).update(archived_at=None)
+        if editing:
+            Experiment.objects.filter(pk=editing.pk).update(name=spec.name)
         experiment, _ = Experiment.objects.update_or_create(
             project=project,
             name=spec.name,
             defaults={
                 "judged_set": judged_set,
-                "traffic_log": data.traffic and _traffic_log(project, data.traffic, spec.traffic.log or ""),
+                "traffic_log_id": log,
                 "settings": spec.model_dump_json(exclude={"arms"}),
                 "column_files": pack(data.columns) if data.columns else None,
+                "archived_at": None,
             },
         )
         experiment.places.all().delete()
@@ -46,13 +60,6 @@ def save_experiment(project_name: str, data: ExperimentData) -> Experiment:
             for place, arm in enumerate(spec.arms)
         )
     return experiment
-
-
-def _traffic_log(project: Project, traffic: Traffic, file: str) -> TrafficLog:
-    content = digest(traffic)
-    return project.traffic_logs.defer("data").filter(digest=content).first() or project.traffic_logs.create(
-        name=Path(file).name[:255], digest=content, requests=len(traffic.requests), data=pack(traffic)
-    )
 
 
 def _arm(project: Project, arm: ArmSpec, rankings: Rankings | None) -> Arm:

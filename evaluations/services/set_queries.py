@@ -65,13 +65,19 @@ def add_queries(judged_set: JudgedSet, given: Iterable[judged.Query], by: User |
     held = list(judged_set.queries.order_by("-retired", "-id"))
     by_key, by_text = {row.key: row for row in held}, {folded(row.text): row for row in held if row.text}
     added, new, met, changed = Added(), [], {}, {}
-    for key, text, query_class, need in given:
+    for key, text, query_class, need, filters in given:
         row = by_key.get(key)
         if row and row.text and folded(row.text) != folded(text):
             added.clashes.append(key)
             continue
         if (row := row or by_text.get(folded(text))) is None:
-            row = Query(judged_set=judged_set, outside_id="" if key == text else key, text=text, from_file=False)
+            row = Query(
+                judged_set=judged_set,
+                outside_id="" if key == text else key,
+                text=text,
+                filters=filters,
+                from_file=False,
+            )
             new.append(row)
         # A set made from qrels alone has ids with no texts.
         after = row.text or ("" if key == text else text), query_class or row.query_class, need or row.need

@@ -19,6 +19,8 @@ def start_run(
     experiment: Experiment, user: User | None = None, private_queue: str = "", always_new: bool = False
 ) -> Run:
     """A user gets the run that is under way, if there is one, unless `always_new` is set."""
+    if experiment.archived_at:
+        raise InputError("This experiment is archived. Restore it to run it.")
     spec = capped(experiment.read_spec())
     read_secrets(experiment.project.slug, spec.live_arms)
     plans = plans_of(experiment, spec)

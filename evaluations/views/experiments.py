@@ -4,18 +4,19 @@ from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from evaluations.core.errors import InputError
 from evaluations.core.spec import ExperimentSpec
 from evaluations.core.verdict import describe_limit
 from evaluations.engines.template import target
-from evaluations.models import Experiment, Run
-from evaluations.services.access import Action, find_experiment, may
+from evaluations.models import Experiment
+from evaluations.services.access import Action, find_experiment
 from evaluations.services.planning import plans_of
 from evaluations.services.reports import with_verdicts
 from evaluations.services.start_run import start_run
+from evaluations.views.project_tabs import render_experiment
 
 RUNS_A_PAGE = 20
 
@@ -34,8 +35,6 @@ def experiment(request: HttpRequest, experiment_id: int) -> HttpResponse:
     spec = found.read_spec()
     page = Paginator(found.runs.all(), RUNS_A_PAGE).get_page(request.GET.get("page"))
     context = {
-        "project": found.project,
-        "experiment": found,
         "spec": spec,
         # The host alone: a URL or a header may hold a key that someone pasted in.
         "arms": [(arm, target(arm) if arm.url else None) for arm in spec.arms],
@@ -45,10 +44,8 @@ def experiment(request: HttpRequest, experiment_id: int) -> HttpResponse:
         "plan": _load_in_words(found, spec),
         "page": page,
         "runs": with_verdicts(page.object_list),  # type: ignore[arg-type]
-        "under_way": found.runs.filter(status__in=Run.ACTIVE).only("experiment").first(),
-        "may_run": may(request.user, found.project, Action.RUN),
     }
-    return render(request, "experiment.html", context)
+    return render_experiment(request, found, "", "experiment/overview.html", context)
 
 
 @require_POST

@@ -4,6 +4,7 @@ from django.views.decorators.http import require_safe
 
 from evaluations.services.access import Action, find_project, may, projects_of
 from evaluations.services.reports import with_verdicts
+from evaluations.views.project_tabs import render_project
 
 
 @require_safe
@@ -21,8 +22,4 @@ def home(request: HttpRequest) -> HttpResponse:
 def project(request: HttpRequest, slug: str) -> HttpResponse:
     found = find_project(request.user, slug, Action.READ)
     experiments = [(each, with_verdicts(each.runs.all()[:1])) for each in found.experiments.order_by("-updated_at")]
-    context = {"project": found, "experiments": experiments, "may_upload": may(request.user, found, Action.UPLOAD)}
-    if may(request.user, found, Action.CURATE):
-        in_use = found.judged_sets.filter(experiments__isnull=False).distinct().prefetch_related("experiments")
-        context["judged_sets"] = [(each, each.tasks.filter(is_open=True).count()) for each in in_use]
-    return render(request, "project.html", context)
+    return render_project(request, found, "", "project/experiments.html", {"experiments": experiments})

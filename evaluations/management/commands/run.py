@@ -3,13 +3,13 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from evaluations.formats.experiment import read_experiment
 from evaluations.management.base import Exit, JointdashCommand, add_json_option
 from evaluations.management.follow import run_with_own_worker
 from evaluations.management.terminal import print_report
 from evaluations.services.dispatch import check_broker
 from evaluations.services.reports import report_of
 from evaluations.services.save_experiment import check_experiment, save_experiment
+from evaluations.services.submit_experiment import read_local_file
 
 
 class Command(JointdashCommand):
@@ -24,7 +24,7 @@ class Command(JointdashCommand):
         super().add_arguments(parser)
 
     def perform(self, **options: Any) -> Exit:
-        data = read_experiment(options["experiment"])
+        data = read_local_file(options["project"], options["experiment"])
         if options["dry_run"]:
             plans = check_experiment(options["project"], data)
             size = {"requests": plans.requests if plans else 0, "seconds": plans.seconds if plans else 0}

@@ -1,0 +1,31 @@
+"""What goes with a query's text, such as a locale or a filter. An arm sends a value as {{row.NAME}}.
+
+A row is kept as JSON text with sorted keys, so that it can be compared, hashed and stored like the text itself.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+
+def row_text(values: Mapping[str, Any]) -> str:
+    """A blank value is no value, and a row with none is the empty text."""
+    given = {name: value for name, value in values.items() if value not in (None, "")}
+    return orjson.dumps(given, option=orjson.OPT_SORT_KEYS).decode() if given else ""
+
+
+def row_values(text: str) -> dict[str, Any]:
+    return orjson.loads(text) if text else {}
+
+
+def describe_row(text: str) -> str:
+    return ", ".join(
+        f"{name}={value if isinstance(value, str) else orjson.dumps(value).decode()}"
+        for name, value in row_values(text).items()
+    )
+
+
+def query_key(text: str, filters: str) -> str:
+    """For a query with no id. The same words under other filters are another query."""
+    return f"{text} [{describe_row(filters)}]" if filters else text

@@ -1,0 +1,55 @@
+"""Where the queries, labels, traffic and rankings that an experiment names come from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from evaluations.core.errors import InputError
+from evaluations.core.judged import JudgedData, Query, Rankings
+from evaluations.core.spec import JudgedSetSpec, TrafficSpec
+from evaluations.core.traffic import Traffic
+from evaluations.formats.column_file import ColumnFile, read_column
+from evaluations.formats.judged import read_judged
+from evaluations.formats.queries import read_queries
+from evaluations.formats.rankings import read_rankings
+from evaluations.formats.traffic import read_traffic
+from evaluations.formats.yaml_file import Place
+
+
+class SettingsError(InputError):
+    """Faults by their place in the settings, so that a form can show each beside its field."""
+
+    def __init__(self, faults: list[tuple[Place, str]], message: str = "") -> None:
+        self.faults = faults
+        super().__init__(message or " ".join(problem for _, problem in faults))
+
+
+class Files:
+    """The files beside an experiment file. An id that is given back is that of something already stored."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def path(self, place: Place, name: str) -> Path:
+        named = self._folder / name
+        if not named.exists():
+            raise SettingsError([(place, f"there is no file {named}. Paths are relative to the experiment file")])
+        return named
+
+    def judged(self, named: JudgedSetSpec) -> tuple[JudgedData, int | None]:
+        queries = self.path(("judged_set", "queries"), named.queries) if named.queries else None
+        if named.labels is not None:
+            return read_judged(self.path(("judged_set", "labels"), named.labels), queries, named.grades), None
+        if queries is None:
+            raise SettingsError([(("judged_set", "stored"), "there is no project here to look in. Name files")])
+        return JudgedData(list(read_queries(queries).queries.values()), []), None
+
+    def traffic(self, named: TrafficSpec) -> tuple[Traffic, int | None]:
+        if named.log is None:
+            raise SettingsError([(("traffic", "stored"), "there is no project here to look in. Name a file")])
+        return read_traffic(self.path(("traffic", "log"), named.log)), None
+
+    def rankings(self, place: Place, name: str) -> Rankings:
+        return read_rankings(self.path(place, name))
+
+    def column(self, place: Place, name: str, queries: Sequence[Query], arms: Sequence[str]) -> ColumnFile:
+        return read_column(self.path(place, name), queries, arms)

@@ -1,0 +1,52 @@
+"""What the pages of a project share, and those of an experiment."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from evaluations.models import Experiment, Project, Run
+from evaluations.services.access import Action, allowed
+
+PROJECT_TABS = {
+    "": ("Experiments", Action.READ),
+    "sets/": ("Judged sets", Action.CURATE),
+    "traffic/": ("Traffic", Action.UPLOAD),
+    "secrets/": ("Secrets", Action.CONFIGURE),
+    "notifications/": ("Notifications", Action.CONFIGURE),
+    "tokens/": ("API tokens", Action.READ),
+}
+EXPERIMENT_TABS = {
+    "": ("Overview", Action.READ),
+    "history/": ("History", Action.READ),
+    "arms/": ("Arms", Action.CONFIGURE),
+    "settings/": ("Settings", Action.CONFIGURE),
+    "schedules/": ("Schedules", Action.READ),
+    "file/": ("File", Action.CONFIGURE),
+}
+
+
+def _shared(request: HttpRequest, project: Project, tabs: dict[str, tuple[str, Action]], tab: str) -> dict[str, Any]:
+    actions = allowed(request.user, project)
+    return {
+        "project": project,
+        "tabs": {path: title for path, (title, needs) in tabs.items() if needs in actions},
+        "tab": tab,
+        "may": {action.name.lower(): True for action in actions},
+    }
+
+
+def render_project(
+    request: HttpRequest, project: Project, tab: str, template: str, content: dict[str, Any]
+) -> HttpResponse:
+    return render(request, template, _shared(request, project, PROJECT_TABS, tab) | content)
+
+
+def render_experiment(
+    request: HttpRequest, experiment: Experiment, tab: str, template: str, content: dict[str, Any]
+) -> HttpResponse:
+    own = {
+        "experiment": experiment,
+        "under_way": experiment.runs.filter(status__in=Run.ACTIVE).only("experiment").first(),
+    }
+    return render(request, template, _shared(request, experiment.project, EXPERIMENT_TABS, tab) | own | content)
