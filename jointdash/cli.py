@@ -29,6 +29,7 @@ usage: jointdash COMMAND [--help]
 
   member     add a person to a project, or change their role
   link       print a one-time sign-in link
+  token      print a new API token
   secret     store a secret for arms to send
 
   web, worker and scheduler each start one part of serve.
@@ -69,7 +70,8 @@ def main() -> None:
     if command not in (*get_commands(), "help"):
         nearest = get_close_matches(command, get_commands(), n=1)
         _refuse(f"There is no command '{command}'. " + (f"Did you mean '{nearest[0]}'?" if nearest else f"\n\n{USAGE}"))
-    if command not in NEED_NO_TABLES and "--help" not in sys.argv:
+    on_server = command == "run" and any(each.partition("=")[0] == "--server" for each in sys.argv)
+    if command not in NEED_NO_TABLES and "--help" not in sys.argv and not on_server:
         try:
             migrate_if_needed()
         except DatabaseError as error:

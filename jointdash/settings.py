@@ -1,5 +1,6 @@
 """Settings, all from the environment. docs/operations.md lists the variables."""
 
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -96,12 +97,33 @@ REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["rest_framework.authentication.SessionAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "evaluations.api.schema.Schema",
+    # In a report's address, `format` is not the API's to read.
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "jointdash API",
+    "DESCRIPTION": "Send a project's token as `Authorization: Bearer TOKEN`. A refusal has its reason under `detail`.",
+    "VERSION": version("jointdash"),
+    "OAS_VERSION": "3.1.0",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_INCLUDE_SCHEMA": False,
+    "POSTPROCESSING_HOOKS": [],
 }
 
-_PLOTLY = find_spec("plotly")
-assert _PLOTLY is not None and _PLOTLY.origin is not None  # noqa: PT018
+
+def _folder_of(package: str) -> Path:
+    spec = find_spec(package)
+    assert spec is not None and spec.origin is not None  # noqa: PT018
+    return Path(spec.origin).parent
+
+
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_ASSETS / "static", ("plotly", Path(_PLOTLY.origin).parent / "package_data")]
+STATICFILES_DIRS = [
+    _ASSETS / "static",
+    ("plotly", _folder_of("plotly") / "package_data"),
+    ("swagger", _folder_of("drf_spectacular_sidecar") / "static/drf_spectacular_sidecar/swagger-ui-dist"),
+]
 WHITENOISE_USE_FINDERS = True
 
 LOGGING = {

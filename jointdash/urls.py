@@ -3,7 +3,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
-from evaluations.api.runs import RunReport
+from evaluations.api.urls import urlpatterns as api
 from evaluations.views import (
     account,
     agreement,
@@ -31,6 +31,7 @@ from evaluations.views import (
     sets,
     share,
     sources,
+    tokens,
     upload,
 )
 from evaluations.views.tabs import View
@@ -116,5 +117,8 @@ urlpatterns = [
     path("sets/<int:set_id>/documents/lookup/remove/", documents.drop_lookup, name="remove-lookup"),
     path("sets/<int:set_id>/documents/lookup/start/", documents.look_up, name="start-lookup"),
     path("sets/<int:set_id>/documents/lookup/progress/", documents.lookup_progress, name="lookup-progress"),
-    path("api/runs/<int:run_id>/report/", RunReport.as_view(), name="api-report"),
+    path("projects/<slug:slug>/tokens/", tokens.tokens, name="project-tokens"),
+    path("projects/<slug:slug>/tokens/<int:token_id>/revoke/", tokens.revoke, name="revoke-token"),
+    path("api/", tokens.reference, name="api-docs"),
+    *api,
 ]

@@ -1,20 +1,152 @@
-from rest_framework.exceptions import ValidationError
+"""Starting, following and cancelling runs, and their reports."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import QuerySet
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from evaluations.core.errors import InputError
-from evaluations.services.access import Action, find_run
+from evaluations.api.base import Body, Endpoint, Listing
+from evaluations.api.sent_files import ExperimentFileIn, digest_of, sent_experiment
+from evaluations.core.report import Report
+from evaluations.models import Job, Run
+from evaluations.models.packing import digest
+from evaluations.services.access import Action
+from evaluations.services.end_run import cancel_run
+from evaluations.services.keyed_runs import start_once
+from evaluations.services.progress import progress_of
 from evaluations.services.reports import OpenRun
+from evaluations.services.save_experiment import save_experiment
+
+KEY = OpenApiParameter(
+    "Idempotency-Key",
+    location="header",
+    description="Asking again with the same key gives the same run, with 200. For another request it is 409.",
+)
+RESCORE = OpenApiParameter("rescore", description="A rescore's number, or `latest`.")
 
 
-class RunReport(APIView):
-    """The document that `jointdash report --json` prints. Each query parameter is a what-if, or `rescore`."""
+class RunOut(serializers.ModelSerializer):
+    started_by = serializers.StringRelatedField(allow_null=True)
+    url = serializers.CharField(source="get_absolute_url")
+
+    class Meta:
+        model = Run
+        fields = ["id", "experiment", "status", "problem", "started_by", "created_at", "ended_at", "url"]
+
+
+class StepOut(serializers.Serializer):
+    title = serializers.CharField()
+    status = serializers.CharField()
+    done = serializers.IntegerField()
+    total = serializers.IntegerField()
+
+
+class ProgressOut(serializers.Serializer):
+    steps = StepOut(many=True)
+    activity = serializers.CharField()
+    seconds_left = serializers.FloatField(allow_null=True)
+
+
+class RunDetail(RunOut):
+    progress = ProgressOut(allow_null=True, read_only=True)
+
+    class Meta(RunOut.Meta):
+        fields = [*RunOut.Meta.fields, "progress"]
+
+    def to_representation(self, run: Run) -> dict[str, Any]:
+        return super().to_representation(run) | {"progress": asdict(progress_of(run)) if run.is_active else None}
+
+
+class RunFilter(filters.FilterSet):
+    experiment = filters.NumberFilter("experiment_id")
+    since = filters.IsoDateTimeFilter("created_at", "gte")
+    before = filters.IsoDateTimeFilter("created_at", "lt")
+
+    class Meta:
+        model, fields = Run, ["status"]
+
+
+class Runs(Listing):
+    """The project's runs, newest first."""
+
+    needs, needs_to_change = Action.READ, Action.RUN
+    serializer_class, parser_classes = RunOut, [MultiPartParser]
+    filterset_class = RunFilter
+
+    def rows(self) -> QuerySet[Run]:
+        runs = Run.objects.filter(experiment__project=self.project)
+        return runs.defer("frozen_spec", "frozen_judged_set").select_related("started_by")
+
+    @extend_schema(request=ExperimentFileIn, parameters=[KEY], responses={201: RunOut, 200: RunOut})
+    def post(self, request: Request, slug: str) -> Response:
+        """Store an experiment file and start a run of just that file, as `jointdash run --server` does."""
+        data, key = sent_experiment(self.project, request.FILES), request.headers.get(KEY.name, "")
+        run, is_new = start_once(
+            self.project, self.user, key, digest_of(request.FILES), lambda: save_experiment(slug, data)
+        )
+        return self.shown(run, 201 if is_new else 200)
+
+
+class StartIn(Body):
+    jobs = serializers.ListField(
+        child=serializers.ChoiceField([Job.Kind.QUALITY, Job.Kind.LATENCY]),
+        required=False,
+        min_length=1,
+        help_text="Only some of the experiment's jobs.",
+    )
+
+
+class StartRun(Endpoint):
+    needs, serializer_class = Action.RUN, RunOut
+
+    @extend_schema(request=StartIn, parameters=[KEY], responses={201: RunOut, 200: RunOut})
+    def post(self, request: Request, experiment_id: int) -> Response:
+        """Start a run. It waits for any other run that is using the same hosts."""
+        jobs, key = self.given(StartIn).get("jobs"), request.headers.get(KEY.name, "")
+        saved = self.project.experiments.filter(pk=experiment_id)
+        run, is_new = start_once(self.project, self.user, key, digest([experiment_id, jobs]), saved.get, jobs)
+        return self.shown(run, 201 if is_new else 200)
+
+
+class OneRun(Endpoint):
+    needs, serializer_class = Action.READ, RunDetail
 
     def get(self, request: Request, run_id: int) -> Response:
-        run, asked = find_run(request.user, run_id, Action.READ), request.query_params.dict()
-        try:
-            report = OpenRun(run, asked.pop("rescore", "")).under(list(asked.items()))
-        except InputError as error:
-            raise ValidationError({"detail": str(error)}) from None
-        return Response(report.model_dump(mode="json"))
+        """A run's status, and its progress while it is under way."""
+        return self.shown(self.run)
+
+
+class CancelRun(Endpoint):
+    needs, serializer_class = Action.RUN, RunOut
+
+    @extend_schema(request=None)
+    def post(self, request: Request, run_id: int) -> Response:
+        """Stop a run. One that has ended stays as it is."""
+        cancel_run(self.run, self.user.get_username())
+        self.run.refresh_from_db(fields=["status", "problem", "ended_at"])
+        return self.shown(self.run)
+
+
+class OfReport(Endpoint):
+    """Each query parameter that the route does not take itself is a what-if, as in the report's address."""
+
+    needs = Action.READ
+
+    def opened(self) -> OpenRun:
+        return OpenRun(self.run, self.request.query_params.get("rescore", ""))
+
+    def report(self, opened: OpenRun) -> Report:
+        return opened.under([each for each in self.request.query_params.dict().items() if each[0] != "rescore"])
+
+
+class RunReport(OfReport):
+    @extend_schema(parameters=[RESCORE], responses=Report)
+    def get(self, request: Request, run_id: int) -> Response:
+        """The document that `jointdash report --json` prints. Any other parameter is a what-if, as `p95_ms=600`."""
+        return Response(self.report(self.opened()).model_dump(mode="json"))

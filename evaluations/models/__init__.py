@@ -1,4 +1,5 @@
 from evaluations.models.added_column import AddedColumn
+from evaluations.models.api_token import ApiToken, RunKey
 from evaluations.models.arm import Arm
 from evaluations.models.decision import Decision
 from evaluations.models.document import Document
@@ -19,6 +20,7 @@ from evaluations.models.traffic_log import TrafficLog
 
 __all__ = [
     "AddedColumn",
+    "ApiToken",
     "Arm",
     "ArmAnswers",
     "Checkpoint",
@@ -45,6 +47,7 @@ __all__ = [
     "RatingTask",
     "Role",
     "Run",
+    "RunKey",
     "SampleChunk",
     "Secret",
     "SetEvent",

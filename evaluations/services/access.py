@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 
-from evaluations.models import Experiment, JudgedSet, Project, Role, Run
+from evaluations.models import ApiToken, Experiment, JudgedSet, Project, Role, Run
 
 Visitor = User | AnonymousUser
 
@@ -23,19 +23,31 @@ class Action(Enum):
     CONNECT = ("have the server call an outside address", (Role.ENGINEER, Role.ADMIN))
     CONFIGURE = ("set up experiments, schedules, secrets or notifications", (Role.ENGINEER, Role.ADMIN))
     RUN = ("start or cancel runs", (Role.ENGINEER, Role.ADMIN))
+    ADMINISTER = ("manage members", (Role.ADMIN,))
 
     def __init__(self, wording: str, roles: tuple[Role, ...]) -> None:
         self.wording, self.roles = wording, roles
 
 
+def held_to(token: ApiToken) -> User:
+    """The token's owner, for one request in which they can do only what the token can."""
+    vars(token.owner)["token"] = token
+    return token.owner
+
+
+def _token(user: Visitor) -> ApiToken | None:
+    return getattr(user, "token", None)
+
+
 def projects_of(user: Visitor) -> QuerySet[Project]:
     if not isinstance(user, User):
         return Project.objects.none()
-    return Project.objects.all() if user.is_superuser else Project.objects.filter(memberships__user=user)
+    projects = Project.objects.all() if user.is_superuser else Project.objects.filter(memberships__user=user)
+    return projects.filter(pk=token.project_id) if (token := _token(user)) else projects
 
 
 def _role(user: Visitor, project: Project) -> str | None:
-    if not isinstance(user, User):
+    if not isinstance(user, User) or ((token := _token(user)) and token.project_id != project.pk):
         return None
     return (
         Role.ADMIN
@@ -49,8 +61,8 @@ def may(user: Visitor, project: Project, action: Action) -> bool:
 
 
 def allowed(user: Visitor, project: Project) -> set[Action]:
-    role = _role(user, project)
-    return {action for action in Action if role in action.roles}
+    role, token = _role(user, project), _token(user)
+    return {action for action in Action if role in action.roles and (not token or token.role in action.roles)}
 
 
 def _require(user: Visitor, project: Project, action: Action) -> None:
@@ -60,6 +72,8 @@ def _require(user: Visitor, project: Project, action: Action) -> None:
         raise Http404
     if role not in action.roles:
         raise PermissionDenied(f"Your role in {project} is {role}, which cannot {action.wording}.")
+    if (token := _token(user)) and token.role not in action.roles:
+        raise PermissionDenied(f"This token's role is {token.role}, which cannot {action.wording}.")
 
 
 def find_project(user: Visitor, slug: str, action: Action) -> Project:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from django.core.exceptions import TooManyFilesSent
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
 from evaluations.core.spec import MAX_ARMS
@@ -41,5 +41,7 @@ class UploadLimitMiddleware:
 
 
 def _refusal(request: HttpRequest, problem: str) -> HttpResponse:
+    if request.path_info.startswith("/api/"):
+        return JsonResponse({"detail": problem}, status=413)
     template = "upload/_problems.html" if is_htmx(request) else "413.html"
     return render(request, template, {"problems": [problem]}, status=413)

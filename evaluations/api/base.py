@@ -1,0 +1,163 @@
+"""What every route shares: finding its object under a role, reading a body, paging and refusals."""
+
+import re
+from collections.abc import Iterable
+from typing import IO, Any, cast
+
+import orjson
+from django import forms
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404, HttpResponse
+from django.utils.http import content_disposition_header
+from django_filters.rest_framework import DjangoFilterBackend
+from rest_framework import exceptions, serializers
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.filters import SearchFilter
+from rest_framework.generics import GenericAPIView, ListAPIView
+from rest_framework.pagination import PageNumberPagination
+from rest_framework.parsers import BaseParser, JSONParser
+from rest_framework.response import Response
+
+from evaluations.api.access import BearerToken
+from evaluations.core.errors import InputError
+from evaluations.formats.experiment_files import SettingsError
+from evaluations.formats.grades import ScaleError
+from evaluations.formats.yaml_file import dotted
+from evaluations.models import Experiment, JudgedSet, Project, Run
+from evaluations.services.access import Action, find_experiment, find_project, find_run, find_set
+from evaluations.services.keyed_runs import KeyInUse
+
+MAX_JSON_BYTES = 20_000_000
+PAGE_SIZE, LARGEST_PAGE = 100, 1000
+NUL = re.compile(rb"(?<!\\)(\\\\)*+\\u0000")
+
+
+class TooLarge(exceptions.APIException):
+    status_code = 413
+
+
+class BoundedJson(BaseParser):
+    media_type = JSONParser.media_type
+
+    def parse(self, stream: IO[bytes], media_type: str | None = None, parser_context: Any = None) -> Any:
+        if len(body := stream.read(MAX_JSON_BYTES + 1)) > MAX_JSON_BYTES:
+            raise TooLarge(f"A JSON body is at most {MAX_JSON_BYTES // 10**6} MB. Send it in parts, or as a file.")
+        try:
+            data = orjson.loads(body)
+        except orjson.JSONDecodeError as error:
+            raise exceptions.ParseError(f"The body is not JSON: {error}.") from None
+        if not isinstance(data, dict) or NUL.search(body):
+            raise exceptions.ParseError("The body must be a JSON object, with no NUL character in it.")
+        return data
+
+
+class Pages(PageNumberPagination):
+    page_size, page_size_query_param, max_page_size = PAGE_SIZE, "page_size", LARGEST_PAGE
+
+
+class Body(serializers.Serializer):
+    """A misspelt key is refused, since ignoring it would do something other than what was asked."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
+            known = ", ".join(self.fields) or "none"
+            raise exceptions.ValidationError({key: [f"Unknown key. The keys are: {known}."] for key in unknown})
+        return super().to_internal_value(data)
+
+
+class Done(serializers.Serializer):
+    detail = serializers.CharField()
+
+
+class Endpoint(GenericAPIView):
+    authentication_classes = [BearerToken, SessionAuthentication]
+    parser_classes: list[type] = [BoundedJson]
+    pagination_class: type | None = Pages
+    filter_backends = [DjangoFilterBackend, SearchFilter]
+    needs: Action
+    """What a GET needs."""
+    needs_to_change: Action | None = None
+    """What any other method needs, if that is more."""
+
+    project: Project
+    experiment: Experiment
+    judged_set: JudgedSet
+    run: Run
+
+    def initial(self, request: Any, *args: Any, **path: Any) -> None:
+        """The role is checked here, before any handler, so that none can forget it."""
+        super().initial(request, *args, **path)
+        self.user = cast(User, request.user)
+        action = self.needs if request.method in ("GET", "HEAD", "OPTIONS") else self.needs_to_change or self.needs
+        if "slug" in path:
+            self.project = find_project(self.user, path["slug"], action)
+        elif "set_id" in path:
+            self.judged_set = find_set(self.user, path["set_id"], action)
+            self.project = self.judged_set.project
+        elif "experiment_id" in path:
+            self.experiment = find_experiment(self.user, path["experiment_id"], action)
+            self.project = self.experiment.project
+        elif "run_id" in path:
+            self.run = find_run(self.user, path["run_id"], action)
+            self.project = self.run.experiment.project
+
+    def handle_exception(self, error: Exception) -> Response:
+        if isinstance(error, InputError):
+            more: dict[str, Any] = {}
+            if isinstance(error, SettingsError):
+                more = {"faults": [{"key": dotted(place), "problem": problem} for place, problem in error.faults]}
+            elif isinstance(error, ScaleError):
+                more = {"histogram": error.histogram, "proposal": error.proposal}
+            return Response({"detail": str(error)} | more, status=409 if isinstance(error, KeyInUse) else 400)
+        if isinstance(error, exceptions.ValidationError) and "detail" not in error.detail:
+            return Response({"detail": "Some fields are not valid.", "fields": error.detail}, status=400)
+        if isinstance(error, Http404):
+            # One wording, so that nobody learns what exists in another project.
+            error = exceptions.NotFound()
+        elif isinstance(error, PermissionDenied):
+            error = exceptions.PermissionDenied(str(error))
+        return super().handle_exception(error)
+
+    def given(self, shape: type[serializers.Serializer], partial: bool = False) -> dict[str, Any]:
+        body = shape(data=self.request.data, partial=partial)
+        body.is_valid(raise_exception=True)
+        return dict(body.validated_data)
+
+    def shown(self, thing: object, status: int = 200) -> Response:
+        return Response(self.get_serializer(thing).data, status=status)
+
+    def paged(self, rows: Iterable[Any]) -> Response:
+        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
+
+
+class Listing(Endpoint, ListAPIView):
+    def rows(self) -> QuerySet[Any]:
+        raise NotImplementedError
+
+    def get_queryset(self) -> QuerySet[Any]:
+        # The schema is made with no request, and needs only the kind of row.
+        is_for_schema = getattr(self, "swagger_fake_view", False)
+        return self.serializer_class.Meta.model.objects.none() if is_for_schema else self.rows()
+
+
+def cleaned(form: forms.BaseForm) -> dict[str, Any]:
+    """For what the pages check with a form already."""
+    if not form.is_valid():
+        raise exceptions.ValidationError(form.errors)
+    return form.cleaned_data
+
+
+def done(words: str) -> Response:
+    return Response({"detail": words})
+
+
+def no_content() -> Response:
+    return Response(status=204)
+
+
+def download(content: bytes | str, media_type: str, name: str) -> HttpResponse:
+    return HttpResponse(
+        content, content_type=media_type, headers={"Content-Disposition": content_disposition_header(True, name)}
+    )

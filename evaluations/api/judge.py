@@ -1,0 +1,122 @@
+"""A judged set's model judge, and its lookup of documents."""
+
+import json
+from dataclasses import asdict
+
+from django.db.models import QuerySet
+from django.http import Http404
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from evaluations.api.base import Body, Endpoint, Listing, cleaned, no_content
+from evaluations.core import judge_endpoint
+from evaluations.core.errors import InputError
+from evaluations.forms.documents import LookupForm
+from evaluations.forms.judge import MOST_DOLLARS, MOST_PAIRS, JudgeForm
+from evaluations.models import JudgeJob
+from evaluations.services.access import Action
+from evaluations.services.judge_jobs import cancel_job, endpoint_of, save_judge, start_job
+from evaluations.services.lookup import lookup_of, remove_lookup, save_lookup, start_lookup
+
+
+class JudgeSettings(Body):
+    base_url = serializers.CharField()
+    model = serializers.CharField()
+    secret_name = serializers.CharField(default="", allow_blank=True)
+    usd_per_million_input = serializers.FloatField()
+    usd_per_million_output = serializers.FloatField()
+    extra = serializers.DictField(default=dict)
+
+
+class Judge(Endpoint):
+    needs, serializer_class = Action.CONNECT, JudgeSettings
+
+    def get(self, request: Request, set_id: int) -> Response:
+        """The OpenAI-compatible endpoint that judges for this set."""
+        if (endpoint := endpoint_of(self.judged_set)) is None:
+            raise Http404
+        return self.shown(asdict(endpoint))
+
+    def put(self, request: Request, set_id: int) -> Response:
+        """Set it."""
+        given = self.given(JudgeSettings)
+        checked = cleaned(JudgeForm(self.project, None, given | {"extra": json.dumps(given["extra"])}))
+        save_judge(self.judged_set, judge_endpoint.Endpoint(**checked), self.user)
+        return self.shown(checked)
+
+
+class JudgeJobOut(serializers.ModelSerializer):
+    spent_usd = serializers.FloatField()
+    cap_usd = serializers.FloatField()
+
+    class Meta:
+        model = JudgeJob
+        fields = ["id", "kind", "status", "reason", "total", "done", "labelled", "failures", "spent_usd", "cap_usd"]
+
+
+class JudgeJobIn(Body):
+    kind = serializers.ChoiceField(JudgeJob.Kind.choices)
+    most_pairs = serializers.IntegerField(min_value=1, max_value=MOST_PAIRS)
+    cap_usd = serializers.DecimalField(None, 6, min_value=0, max_value=MOST_DOLLARS, coerce_to_string=False)
+
+
+class JudgeJobs(Listing):
+    """The model's jobs, newest first. What they store is marked as model-labelled."""
+
+    needs, serializer_class = Action.CURATE, JudgeJobOut
+
+    def rows(self) -> QuerySet[JudgeJob]:
+        return self.judged_set.judge_jobs.defer("pairs", "frozen_brief")
+
+    @extend_schema(request=JudgeJobIn, responses={201: JudgeJobOut})
+    def post(self, request: Request, set_id: int) -> Response:
+        """Have the model grade pairs, up to a spending cap."""
+        return self.shown(start_job(self.judged_set, by=self.user, **self.given(JudgeJobIn)), 201)
+
+
+class CancelJudgeJob(Endpoint):
+    needs = Action.CURATE
+
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, set_id: int, job_id: int) -> Response:
+        """Stop a job. The labels so far stay."""
+        cancel_job(get_object_or_404(self.judged_set.judge_jobs, pk=job_id), self.user)
+        return no_content()
+
+
+class LookupIn(Body):
+    url = serializers.CharField(help_text="With `{{id}}` where the document's id goes.")
+    headers = serializers.DictField(child=serializers.CharField(), default=dict)
+    title = serializers.CharField(default="", help_text="JMESPath, as are `text`, `picture` and the `others`.")
+    text = serializers.CharField(default="")
+    picture = serializers.CharField(default="")
+    others = serializers.DictField(child=serializers.CharField(), default=dict)
+
+
+class Lookup(Endpoint):
+    needs, serializer_class = Action.CONNECT, LookupIn
+
+    @extend_schema(responses={204: None})
+    def put(self, request: Request, set_id: int) -> Response:
+        """Set the address at which a document is looked up by its id, for raters to read."""
+        given = self.given(LookupIn)
+        lines = {key: "\n".join(map(": ".join, given[key].items())) for key in ("headers", "others")}
+        cleaned(form := LookupForm(data=given | lines))
+        save_lookup(self.judged_set, form.spec, self.user)
+        return no_content()
+
+    @extend_schema(request=None, responses={202: None})
+    def post(self, request: Request, set_id: int) -> Response:
+        """Look up the queued documents that have no text."""
+        if lookup_of(self.judged_set) is None:
+            raise InputError("This set has no lookup yet.")
+        start_lookup(self.judged_set)
+        return Response(status=202)
+
+    def delete(self, request: Request, set_id: int) -> Response:
+        """Remove the lookup."""
+        remove_lookup(self.judged_set, self.user)
+        return no_content()

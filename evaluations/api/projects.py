@@ -1,0 +1,160 @@
+"""Projects, their members, secrets and tokens."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from evaluations.api.base import Body, Endpoint, Listing, no_content
+from evaluations.core.errors import InputError
+from evaluations.models import ApiToken, Invitation, Membership, Project, Role, Secret
+from evaluations.services.access import Action, allowed, projects_of
+from evaluations.services.invitations import end_invitations, invite
+from evaluations.services.members import remove_member, set_role
+from evaluations.services.secrets import remove_secret, store_secret
+from evaluations.services.tokens import revoke_token, tokens_seen_by
+
+
+class ProjectOut(serializers.ModelSerializer):
+    may = serializers.SerializerMethodField()
+
+    class Meta:
+        model, fields = Project, ["slug", "created_at", "may"]
+
+    def get_may(self, project: Project) -> list[str]:
+        return sorted(action.name.lower() for action in allowed(self.context["request"].user, project))
+
+
+class Projects(Listing):
+    """The projects that the caller is in, with what they may do in each. A token has one."""
+
+    needs, serializer_class = Action.READ, ProjectOut
+
+    def rows(self) -> QuerySet[Project]:
+        return projects_of(self.user)
+
+
+class MemberOut(serializers.ModelSerializer):
+    user = serializers.StringRelatedField()
+
+    class Meta:
+        model, fields = Membership, ["user", "role"]
+
+
+class MemberIn(Body):
+    role = serializers.ChoiceField(Role.choices)
+
+
+class Members(Listing):
+    """The project's members."""
+
+    needs, serializer_class = Action.ADMINISTER, MemberOut
+    filterset_fields = ["role"]
+
+    def rows(self) -> QuerySet[Membership]:
+        return self.project.memberships.select_related("user").order_by("user__username")
+
+
+class Member(Endpoint):
+    needs, serializer_class = Action.ADMINISTER, MemberOut
+
+    @extend_schema(request=MemberIn)
+    def put(self, request: Request, slug: str, name: str) -> Response:
+        """Add a person, or change their role. Someone new signs in with a link from `jointdash link`."""
+        user = set_role(slug, self._another(name), self.given(MemberIn)["role"])
+        return self.shown(self.project.memberships.get(user=user))
+
+    def delete(self, request: Request, slug: str, name: str) -> Response:
+        """Remove a member. Their labels stay, and their tokens stop working."""
+        remove_member(slug, self._another(name))
+        return no_content()
+
+    def _another(self, name: str) -> str:
+        if name == self.user.get_username():
+            raise InputError("You cannot change your own role. Ask another admin.")
+        return name
+
+
+class InvitationOut(serializers.ModelSerializer):
+    url = serializers.CharField(source="get_absolute_url")
+
+    class Meta:
+        model, fields = Invitation, ["url", "ends_at"]
+
+
+class Invitations(Endpoint):
+    needs, serializer_class = Action.CURATE, InvitationOut
+
+    @extend_schema(request=None)
+    def post(self, request: Request, **path: Any) -> Response:
+        """The link by which raters join: the open one, or else a new one."""
+        return self.shown(invite(self.project, self.user))
+
+    def delete(self, request: Request, **path: Any) -> Response:
+        """End the invitation."""
+        end_invitations(self.project)
+        return no_content()
+
+
+class SecretOut(serializers.ModelSerializer):
+    class Meta:
+        model, fields = Secret, ["name"]
+
+
+class SecretIn(Body):
+    value = serializers.CharField(max_length=100_000)
+
+
+class Secrets(Listing):
+    """The names of the project's secrets. No route gives a value."""
+
+    needs, serializer_class = Action.CONFIGURE, SecretOut
+
+    def rows(self) -> QuerySet[Secret]:
+        return self.project.secrets.order_by("name")
+
+
+class OneSecret(Endpoint):
+    needs, serializer_class = Action.CONFIGURE, SecretOut
+
+    @extend_schema(request=SecretIn, responses={204: None})
+    def put(self, request: Request, slug: str, name: str) -> Response:
+        """Store a secret, for arms to send as `{{secret.NAME}}`."""
+        store_secret(slug, name, self.given(SecretIn)["value"])
+        return no_content()
+
+    def delete(self, request: Request, slug: str, name: str) -> Response:
+        """Remove a secret."""
+        remove_secret(slug, name)
+        return no_content()
+
+
+class TokenOut(serializers.ModelSerializer):
+    owner = serializers.StringRelatedField()
+
+    class Meta:
+        model = ApiToken
+        fields = ["id", "name", "owner", "role", "last_characters", "created_at", "used_at", "ends_at"]
+
+
+class Tokens(Listing):
+    """The caller's tokens, or for an admin everyone's. No route makes one, so no token can make another."""
+
+    needs, serializer_class = Action.READ, TokenOut
+
+    def rows(self) -> QuerySet[ApiToken]:
+        return tokens_seen_by(self.user, self.project)
+
+
+class Token(Endpoint):
+    needs, serializer_class = Action.READ, TokenOut
+
+    def delete(self, request: Request, slug: str, token_id: int) -> Response:
+        """Revoke a token."""
+        if not revoke_token(self.user, self.project, token_id):
+            raise Http404
+        return no_content()

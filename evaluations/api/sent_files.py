@@ -1,0 +1,62 @@
+"""An experiment file that comes in a request, with the files that it names."""
+
+import hashlib
+from pathlib import Path
+from urllib.parse import unquote
+
+from django.core.files.uploadedfile import UploadedFile
+from django.utils.datastructures import MultiValueDict
+from rest_framework import serializers
+
+from evaluations.core.errors import InputError
+from evaluations.formats.bundle import BEIR_FILES, EXPERIMENT, FILE
+from evaluations.formats.experiment import ExperimentData
+from evaluations.models import Project
+from evaluations.models.packing import digest
+from evaluations.services.submit_experiment import read_sent_file
+from evaluations.services.uploads import temporary_files
+
+Uploads = MultiValueDict[str, UploadedFile]
+
+
+class ExperimentFileIn(serializers.Serializer):
+    experiment = serializers.FileField(help_text="The YAML file.")
+    files = serializers.ListField(
+        child=serializers.FileField(),
+        required=False,
+        help_text="The files that it names. For one in a folder, call its part `file:data/labels.csv` instead.",
+    )
+
+
+def sent_experiment(project: Project, uploads: Uploads) -> ExperimentData:
+    if EXPERIMENT not in uploads:
+        raise InputError(f"Send the experiment file as multipart/form-data, in a part named '{EXPERIMENT}'.")
+    with temporary_files() as files:
+        sent = {str(upload.name): files.path(upload) for upload in uploads.getlist("files")}
+        for part in uploads:
+            if part.startswith(FILE):
+                sent[unquote(part.removeprefix(FILE))] = files.path(uploads.getlist(part)[-1])
+        return read_sent_file(project, files.path(uploads.getlist(EXPERIMENT)[-1]), sent | _beir_folders(sent))
+
+
+def _beir_folders(sent: dict[str, Path]) -> dict[str, Path]:
+    """Only the fixed names within a BEIR folder become paths here; the sender's name for the folder never does."""
+    folders: dict[str, Path] = {}
+    for name, path in sent.items():
+        for inner in BEIR_FILES:
+            if name.endswith(f"/{inner}"):
+                place = folders.setdefault(name.removesuffix(f"/{inner}"), path.with_suffix(".beir")) / inner
+                place.parent.mkdir(parents=True, exist_ok=True)
+                place.hardlink_to(path)
+    return folders
+
+
+def digest_of(uploads: Uploads) -> str:
+    parts = []
+    for part, of_part in uploads.lists():
+        for upload in of_part:
+            content = hashlib.sha256()
+            for chunk in upload.chunks():
+                content.update(chunk)
+            parts.append((part, upload.name, content.hexdigest()))
+    return digest(sorted(parts))

@@ -1,0 +1,79 @@
+"""Calls to a shared jointdash server's API."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import orjson
+
+from evaluations.core.errors import InputError
+from evaluations.engines.chat import checked_base_url
+
+PAUSES = (1, 2, 4, 8, 15, 30, 60)
+"""Between tries, which together outlast a server's restart."""
+TIMEOUT = aiohttp.ClientTimeout(sock_connect=15, sock_read=600)
+NOT_OURS = "did not answer as a jointdash server does"
+
+
+class ServerDown(Exception):
+    pass
+
+
+class Server:
+    def __init__(self, url: str, token: str) -> None:
+        if not token or not token.isascii() or not token.isprintable():
+            raise InputError("Put an API token in JOINTDASH_TOKEN. Make one on the project's API tokens tab.")
+        self.url, self._token = checked_base_url(url), token
+        self._has_answered = False
+
+    def call(
+        self, method: str, path: str, files: Mapping[str, Path] | None = None, key: str = "", patient: bool = True
+    ) -> Any:
+        """Only for what is safe to send again. A server that has never answered is a wrong address, not a restart."""
+        for pause in PAUSES if patient and self._has_answered else ():
+            with suppress(ServerDown):
+                return asyncio.run(self._call(method, path, files or {}, key))
+            time.sleep(pause)
+        return asyncio.run(self._call(method, path, files or {}, key))
+
+    async def _call(self, method: str, path: str, files: Mapping[str, Path], key: str) -> Any:
+        headers = {"Authorization": f"Bearer {self._token}"} | ({"Idempotency-Key": key} if key else {})
+        try:
+            with ExitStack() as opened:
+                form = aiohttp.FormData(quote_fields=False)
+                for part, file in files.items():
+                    form.add_field(part, opened.enter_context(_open(file)), filename=file.name)
+                async with (
+                    aiohttp.ClientSession(timeout=TIMEOUT, headers=headers) as session,
+                    session.request(
+                        method, self.url + path, data=form if files else None, allow_redirects=False
+                    ) as got,
+                ):
+                    status, body = got.status, await got.read()
+        except aiohttp.ClientSSLError:
+            raise InputError(f"TLS with {self.url} failed. For a private CA, set SSL_CERT_FILE.") from None
+        except (aiohttp.ClientError, OSError):
+            raise ServerDown(f"{self.url} cannot be reached.") from None
+        if status >= 500 or status == 429:
+            raise ServerDown(f"{self.url} answered HTTP {status}.")
+        try:
+            answer = orjson.loads(body)
+        except orjson.JSONDecodeError:
+            answer = None
+        if not isinstance(answer, dict):
+            raise InputError(f"{self.url} {NOT_OURS} (HTTP {status}). Check the address, and http or https.")
+        if status >= 300:
+            raise InputError(str(answer.get("detail", f"{self.url} answered HTTP {status}.")))
+        self._has_answered = True
+        return answer
+
+
+def _open(path: Path) -> Any:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None

@@ -1,0 +1,41 @@
+"""An experiment file with the files that it names, as the parts of one request to a server."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from evaluations.core.errors import InputError
+from evaluations.formats import beir
+from evaluations.formats.experiment_files import Files, SettingsError
+from evaluations.formats.yaml_file import Place, YamlFile
+
+EXPERIMENT, FILE = "experiment", "file:"
+BEIR_FILES = ("qrels/test.tsv", "queries.jsonl")
+FILE_KEYS = {"judged_set": ("labels", "queries"), "traffic": ("log",), "arms": ("rankings",), "columns": ("file",)}
+
+
+def _named_files(settings: dict[str, Any]) -> Iterator[tuple[Place, str]]:
+    """The settings are not checked here, since the server's version decides what is valid."""
+    for section, keys in FILE_KEYS.items():
+        held = settings.get(section)
+        for place, part in enumerate(held) if isinstance(held, list) else [(None, held)]:
+            for key in keys if isinstance(part, dict) else ():
+                if isinstance(name := part.get(key), str):
+                    yield (section, key) if place is None else (section, place, key), name
+
+
+def bundle(path: Path) -> dict[str, Path]:
+    """By the name of its part. Every file must be here, or the server would keep an earlier one in its place."""
+    file, parts = YamlFile(path), {EXPERIMENT: path}
+    for place, name in _named_files(file.data):
+        try:
+            found = Files(path.parent).path(place, name)
+        except SettingsError as error:
+            raise InputError(f"{file.where(place)}: {error}.") from None
+        if found.is_dir():
+            inner = zip(BEIR_FILES, (beir.find_qrels(found), beir.find_queries(found)), strict=True)
+            parts |= {f"{FILE}{quote(name)}/{within}": each for within, each in inner if each}
+        else:
+            parts[FILE + quote(name)] = found
+    return parts

@@ -1,0 +1,35 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.contrib.auth.models import User
+
+from evaluations.core.errors import InputError
+from evaluations.forms.problems import problems_of
+from evaluations.forms.token import LIFETIMES, TokenForm
+from evaluations.management.base import JointdashCommand
+from evaluations.models import Role
+from evaluations.services.access import projects_of
+from evaluations.services.projects import project_slug
+from evaluations.services.tokens import TOKEN_ROLES, make_token
+
+
+class Command(JointdashCommand):
+    help = "Print a new API token that acts for a member of the project. Revoke it on the project's API tokens tab."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("user", metavar="USER")
+        parser.add_argument("--name", default="Command line", help="what it is for")
+        parser.add_argument("--role", choices=list(map(str, TOKEN_ROLES)), default=Role.ENGINEER, help="(engineer)")
+        lifetimes = [days for days, _ in LIFETIMES]
+        parser.add_argument("--days", type=int, choices=lifetimes, default=365, help="0 lasts until revoked (365)")
+        super().add_arguments(parser)
+
+    def perform(self, **options: Any) -> None:
+        user = User.objects.filter(username=options["user"]).first()
+        project = projects_of(user).filter(slug=project_slug(options["project"])).first() if user else None
+        if not user or not project:
+            raise InputError(f"'{options['user']}' is not a member of the project '{options['project']}'.")
+        form = TokenForm(list(TOKEN_ROLES), options)
+        if not form.is_valid():
+            raise InputError(" ".join(problems_of(form)))
+        print(make_token(project, user, **form.cleaned_data))

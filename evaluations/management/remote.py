@@ -1,0 +1,63 @@
+"""Run an experiment file on a shared server, and wait for its report."""
+
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from evaluations.core.errors import InputError
+from evaluations.core.report import Report
+from evaluations.core.wording import duration
+from evaluations.engines.server import NOT_OURS, Server, ServerDown
+from evaluations.formats.bundle import bundle
+from evaluations.management.base import say
+from evaluations.management.follow import LOG_LINE_SECONDS
+
+POLL_SECONDS = 1
+
+
+def _project(server: Server, named: str | None) -> str:
+    """A token belongs to one project, so the option only guards against using the wrong token."""
+    answer = server.call("GET", "/api/projects/")
+    if "results" not in answer:
+        raise InputError(f"{server.url} {NOT_OURS}. Check the address.")
+    if not answer["results"]:
+        raise InputError("This token's owner is no longer a member of its project.")
+    slug = answer["results"][0]["slug"]
+    if named and named.lower() != slug:
+        raise InputError(f"This token is for the project '{slug}', not '{named}'.")
+    return slug
+
+
+def check_on_server(server: Server, project: str | None, path: Path) -> dict[str, Any]:
+    files = bundle(path)
+    return server.call("POST", f"/api/projects/{_project(server, project)}/experiment-files/check/", files)
+
+
+def run_on_server(server: Server, project: str | None, path: Path, key: str = "") -> Report:
+    files = bundle(path)
+    run = server.call("POST", f"/api/projects/{_project(server, project)}/runs/", files, key or uuid.uuid4().hex)
+    say(f"Run {run['id']} is at {server.url}{run['url']}")
+    route = f"/api/runs/{run['id']}/"
+    try:
+        try:
+            _follow(server, route)
+        except KeyboardInterrupt:
+            server.call("POST", route + "cancel/", patient=False)
+        return Report.model_validate(server.call("GET", route + "report/"))
+    except ValidationError:
+        raise ServerDown("The server's report cannot be read here. Install the version that the server has.") from None
+    except (InputError, ServerDown) as error:
+        # Not bad input: the run was taken, and what came of it is unknown.
+        raise ServerDown(f"{error} Run {run['id']} may still be going.") from None
+
+
+def _follow(server: Server, route: str) -> None:
+    activity, logged = "", 0.0
+    while progress := server.call("GET", route)["progress"]:
+        if progress["activity"] != activity or time.monotonic() - logged > LOG_LINE_SECONDS:
+            activity, logged, left = progress["activity"], time.monotonic(), progress["seconds_left"]
+            say(activity + (f", about {duration(left)} left" if left else ""))
+        time.sleep(POLL_SECONDS)

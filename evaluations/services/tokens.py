@@ -1,0 +1,60 @@
+"""API tokens: each is shown once, and only its hash is kept."""
+
+import secrets
+from datetime import timedelta
+from hashlib import sha256
+
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from evaluations.core.errors import InputError
+from evaluations.models import ApiToken, Project, Role
+from evaluations.services.access import Action, allowed, may
+
+PREFIX = "jd_"
+USE_NOTED_EVERY = timedelta(minutes=1)
+TOKEN_ROLES = (Role.VIEWER, Role.MANAGER, Role.ENGINEER, Role.ADMIN)
+
+
+def _digest(token: str) -> str:
+    return sha256(token.encode()).hexdigest()
+
+
+def open_tokens() -> QuerySet[ApiToken]:
+    return ApiToken.objects.filter(Q(ends_at=None) | Q(ends_at__gt=timezone.now()))
+
+
+def roles_to_give(user: User, project: Project) -> list[Role]:
+    own = allowed(user, project)
+    return [role for role in TOKEN_ROLES if {action for action in Action if role in action.roles} <= own]
+
+
+def make_token(project: Project, owner: User, name: str, role: str, days: int | None) -> str:
+    if role not in roles_to_give(owner, project):
+        raise InputError(f"{owner} cannot make a token with the role {role} in {project}.")
+    token = PREFIX + secrets.token_urlsafe(32)
+    ends_at = timezone.now() + timedelta(days=days) if days else None
+    project.tokens.create(
+        owner=owner, name=name, role=role, digest=_digest(token), last_characters=token[-4:], ends_at=ends_at
+    )
+    return token
+
+
+def tokens_seen_by(user: User, project: Project) -> QuerySet[ApiToken]:
+    """A person's own, and for an admin everyone's."""
+    tokens = open_tokens().filter(project=project).select_related("owner")
+    return tokens if may(user, project, Action.ADMINISTER) else tokens.filter(owner=user)
+
+
+def revoke_token(user: User, project: Project, token_id: int) -> bool:
+    return bool(tokens_seen_by(user, project).filter(pk=token_id).update(ends_at=timezone.now()))
+
+
+def token_for(text: str) -> ApiToken | None:
+    token = open_tokens().filter(digest=_digest(text), owner__is_active=True).select_related("owner").first()
+    now = timezone.now()
+    # A write for every request would make readers wait for SQLite's one lock.
+    if token and (token.used_at is None or now - token.used_at > USE_NOTED_EVERY):
+        ApiToken.objects.filter(pk=token.pk).update(used_at=now)
+    return token

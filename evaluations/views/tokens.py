@@ -1,0 +1,45 @@
+"""A project's API tokens, and the API's reference page."""
+
+from typing import Any, cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from evaluations.forms.token import TokenForm
+from evaluations.services.access import Action, find_project
+from evaluations.services.tokens import make_token, revoke_token, roles_to_give, tokens_seen_by
+from evaluations.views.project_tabs import render_project
+from evaluations.views.share import whole_address
+
+TOKENS_A_PAGE = 50
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def tokens(request: HttpRequest, slug: str) -> HttpResponse:
+    project, user = find_project(request.user, slug, Action.READ), cast(User, request.user)
+    roles = roles_to_give(user, project)
+    form = TokenForm(roles, request.POST if request.method == "POST" else None)
+    content: dict[str, Any] = {"form": form, "server": whole_address(request, "/").rstrip("/")}
+    if form.is_valid():
+        # No redirect: a message would carry the token through a cookie.
+        content |= {"made": make_token(project, user, **form.cleaned_data), "form": TokenForm(roles)}
+    content["page"] = Paginator(tokens_seen_by(user, project), TOKENS_A_PAGE).get_page(request.GET.get("page"))
+    return render_project(request, project, "tokens/", "project/tokens.html", content)
+
+
+@require_POST
+def revoke(request: HttpRequest, slug: str, token_id: int) -> HttpResponse:
+    if revoke_token(cast(User, request.user), find_project(request.user, slug, Action.READ), token_id):
+        messages.success(request, "The token is revoked.")
+    return redirect("project-tokens", slug)
+
+
+@require_safe
+def reference(request: HttpRequest) -> HttpResponse:
+    return render(request, "api_reference.html")

@@ -1,0 +1,17 @@
+import pytest
+from drf_spectacular.drainage import GENERATOR_STATS
+from drf_spectacular.validation import validate_schema
+
+from evaluations.api.urls import ROUTES
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_schema_is_valid_and_describes_every_route(api):
+    answer = api.client.get("/api/schema/")
+    schema = answer.json()
+    validate_schema(schema)
+    assert not GENERATOR_STATS
+    assert len(schema["paths"]) == len(ROUTES)
+    operations = [operation for methods in schema["paths"].values() for operation in methods.values()]
+    assert [each["operationId"] for each in operations if len(each.get("summary", "")) < 6] == []
+    assert "winner" in schema["components"]["schemas"]["Report"]["properties"]
