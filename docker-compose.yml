@@ -5,6 +5,8 @@ x-jointdash: &jointdash
   environment:
     JOINTDASH_SECRET_KEY: ${JOINTDASH_SECRET_KEY:?set it to a long random string}
     JOINTDASH_URL: ${JOINTDASH_URL:-http://localhost:8000}
+    JOINTDASH_EMAIL_URL: ${JOINTDASH_EMAIL_URL:-}
+    JOINTDASH_EMAIL_FROM: ${JOINTDASH_EMAIL_FROM:-}
     DATABASE_URL: postgres://jointdash:${POSTGRES_PASSWORD:?set it to letters and digits}@postgres/jointdash
     REDIS_URL: redis://redis/0
   depends_on:

@@ -1,8 +1,12 @@
 """Celery's entry points."""
 
+import logging
+
 from celery.signals import worker_shutting_down
 
 from evaluations.services import run_job as jobs
+from evaluations.services.deliveries import deliver, send_due_deliveries
+from evaluations.services.fire_schedules import end_late_load, fire_schedules
 from evaluations.services.judge_slice import judge_slice
 from evaluations.services.lookup import send_due_lookups
 from evaluations.services.pooling import reorder_pools
@@ -10,9 +14,13 @@ from evaluations.services.run_lookup import run_lookup
 from evaluations.services.sweep import sweep
 from jointdash.celery import app
 
+logger = logging.getLogger(__name__)
+
 
 @app.task(name="run_job")
 def run_job(job_id: int) -> None:
+    # After an outage this message can arrive before the first sweep.
+    end_late_load()
     jobs.run_job(job_id)
 
 
@@ -23,9 +31,17 @@ def judge(job_id: int) -> None:
 
 @app.task(name="sweep")
 def sweep_runs() -> None:
-    sweep()
-    send_due_lookups()
-    reorder_pools()
+    # Schedules are no part of `sweep`, which `jointdash run` calls too, with no worker for other runs.
+    for step in (end_late_load, sweep, fire_schedules, send_due_deliveries, send_due_lookups, reorder_pools):
+        try:
+            step()
+        except Exception:
+            logger.exception("The sweep failed at %s", step.__name__)
+
+
+@app.task(name="deliver")
+def deliver_notification(delivery_id: int) -> None:
+    deliver(delivery_id)
 
 
 @app.task(name="look_up_documents")

@@ -134,6 +134,12 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
 }
 
+MAIL_IS_SET_UP = bool(env.str("JOINTDASH_EMAIL_URL", ""))
+if MAIL_IS_SET_UP:
+    vars().update(env.email_url("JOINTDASH_EMAIL_URL"))
+DEFAULT_FROM_EMAIL = env.str("JOINTDASH_EMAIL_FROM", "") or f"jointdash@{urlsplit(PUBLIC_URL).hostname or 'localhost'}"
+EMAIL_TIMEOUT = 15
+
 REDIS_URL = env.str("REDIS_URL", "")
 MAX_RATE = env.float("JOINTDASH_MAX_RATE", 0.0)
 LEASE_SECONDS = env.float("JOINTDASH_LEASE_SECONDS", 30.0)

@@ -39,6 +39,7 @@ def build_report(facts: RunFacts) -> Report:
         weighting=spec.weighting,
         columns=[each.as_own() for each in spec.columns],
         declared_limits=spec.limits,
+        untested_limits=dict(facts.untested_limits),
         method=method,
         warnings=[*notices(facts, rows), *inferred_labels(method), *load_notices(facts, method, rows)],
         arms=rows,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from evaluations.core.judged import ColumnValues, Grades, Query
+from evaluations.core.limits import Limit
 from evaluations.core.quality import Scored, labelled
 from evaluations.core.report import Status
 from evaluations.core.samples import Chunk
@@ -31,6 +32,7 @@ class RunFacts:
     """By query key and document, "model" or "clicks" for each grade that no person gave."""
     column_files: Mapping[str, ColumnValues] = field(default_factory=dict)
     """By column, for those of the team's own that come from a file."""
+    untested_limits: Mapping[str, Limit] = field(default_factory=dict)
 
     @cached_property
     def workload(self) -> Workload:

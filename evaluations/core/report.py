@@ -349,6 +349,8 @@ class Report(BaseModel):
     columns: list[OwnColumn] = []
     limits: dict[str, Limit] = {}
     declared_limits: dict[str, Limit] = {}
+    untested_limits: dict[str, Limit] = {}
+    """The experiment's limits on what this run did not measure, because it ran only some of the jobs."""
     what_if: dict[str, str] = {}
     """The changes from what was declared, as they would be typed."""
     what_if_notes: list[str] = []

@@ -33,11 +33,14 @@ def write_verdict(report: Report) -> list[str]:
         if not report.method.queries:
             return ["No verdict: no query has a label yet."]
         measured = any(value is not None for row in report.arms for value in row.metrics.values())
-        return [f"No verdict: {objective_label(report) if measured else 'relevance'} was not measured."]
+        return [
+            f"No verdict: {objective_label(report) if measured else 'relevance'} was not measured.",
+            *_untested(report),
+        ]
     if not report.winner and any(row.eligible for row in report.arms):
         return [f"No verdict: no arm scores on {objective_label(report)}. Check the labels and the ids."]
     lead = _with_winner(report, report.arm(report.winner)) if report.winner else _without_winner(report)
-    return [*lead, *_misses(report), *_caveats(report)]
+    return [*lead, *_untested(report), *_misses(report), *_caveats(report)]
 
 
 def objective_label(report: Report) -> str:
@@ -121,6 +124,8 @@ def _with_winner(report: Report, winner: ArmRow) -> Iterator[str]:
     gain, baseline_holds = winner.vs_baseline, report.baseline in report.too_close
     loaded = winner.under_load if winner.under_load and winner.under_load.worse else None
     best_offline = "is provisionally best offline" if _is_provisional(report) else "is best offline"
+    if untested := [report.column(name).its_limit for name in report.untested_limits if name not in report.limits]:
+        best_offline = f"is best with {listed(untested)} untested"
     if baseline_holds:
         yield f"No proven gain: {winner.name} cannot be told from the baseline, {report.baseline}."
     elif loaded:
@@ -190,6 +195,18 @@ def _misses(report: Report) -> Iterator[str]:
             yield f"{shown.label} is not known for {named(unknown)}{why}, and an unknown figure meets no limit."
     if failing:
         yield f"{named(failing)} failed too often to be chosen."
+
+
+def _untested(report: Report) -> Iterator[str]:
+    limits = {name: limit for name, limit in report.untested_limits.items() if name not in report.limits}
+    if limits:
+        # On its own, "500 ms" does not say of what.
+        words = [
+            "p95 ≤ " * (name == "p95_ms" and limit.min is None) + describe_limit(name, limit, report.column)
+            for name, limit in limits.items()
+        ]
+        did = "sent no load" if limits.keys() & PERCENTILES.keys() else "only sent load"
+        yield f"This run {did}, so it did not test {listed(words)}. Any arm may miss that."
 
 
 def _is_provisional(report: Report) -> bool:

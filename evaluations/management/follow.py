@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from evaluations.management.base import say
 from evaluations.management.processes import Children
 from evaluations.models import Experiment, Run
+from evaluations.services.deliveries import deliver_for
 from evaluations.services.dispatch import drop_queue
 from evaluations.services.end_run import cancel_run, end_run
 from evaluations.services.planning import plans_of
@@ -48,6 +49,9 @@ def run_with_own_worker(experiment: Experiment) -> Run:
     finally:
         drop_queue(queue)
     run.refresh_from_db()
+    for delivery in deliver_for(run):
+        later = " A running server will try again." if delivery.next_attempt_at else ""
+        say(f"{delivery.channel} was not notified. {delivery.outcome}{later}")
     return run
 
 

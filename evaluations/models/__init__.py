@@ -1,6 +1,7 @@
 from evaluations.models.added_column import AddedColumn
 from evaluations.models.api_token import ApiToken, RunKey
 from evaluations.models.arm import Arm
+from evaluations.models.channel import Channel, Delivery, Event
 from evaluations.models.decision import Decision
 from evaluations.models.document import Document
 from evaluations.models.document_lookup import DocumentLookup, LookupRequest
@@ -15,6 +16,7 @@ from evaluations.models.rating_pool import RatingPool
 from evaluations.models.rating_task import Claim, RatingTask
 from evaluations.models.result import ArmAnswers, SampleChunk, StoredProfile, StoredReport
 from evaluations.models.run import Run
+from evaluations.models.schedule import Schedule, ScheduleEvent
 from evaluations.models.share_link import ShareLink
 from evaluations.models.traffic_log import TrafficLog
 
@@ -23,11 +25,14 @@ __all__ = [
     "ApiToken",
     "Arm",
     "ArmAnswers",
+    "Channel",
     "Checkpoint",
     "Claim",
     "Decision",
+    "Delivery",
     "Document",
     "DocumentLookup",
+    "Event",
     "Experiment",
     "ExperimentArm",
     "ImportBatch",
@@ -49,6 +54,8 @@ __all__ = [
     "Run",
     "RunKey",
     "SampleChunk",
+    "Schedule",
+    "ScheduleEvent",
     "Secret",
     "SetEvent",
     "ShareLink",

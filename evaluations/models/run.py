@@ -33,6 +33,8 @@ class Run(models.Model):
     private_queue = models.CharField(max_length=60, blank=True)
     attended_at = models.DateTimeField(null=True)
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="runs")
+    # The due time of the schedule that started it.
+    scheduled_for = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
     ended_at = models.DateTimeField(null=True)
 

@@ -5,8 +5,10 @@ from django.db.models.functions import Now
 
 from evaluations.core.build import build_report
 from evaluations.core.query_scores import QueryScores
+from evaluations.core.report import Report
 from evaluations.models import Checkpoint, Job, Run, StoredProfile, StoredReport
 from evaluations.models.packing import pack
+from evaluations.services.notify import notify_of_run
 from evaluations.services.profiles import packed_profile
 from evaluations.services.reports import measured_facts
 
@@ -17,20 +19,25 @@ def end_run(run: Run, status: Run.Status, problem: str = "") -> None:
     """The first caller decides how the run ended. A worker still at work sees that at its next heartbeat."""
     if status != Run.Status.FINISHED:
         # Stop the load first: the report of what was finished can follow.
-        if _close(run, status, problem):
-            _store(_derive(run, status)[1])
+        with transaction.atomic():
+            if not _close(run, status, problem):
+                return
+            notify_of_run(run, status, problem)
+        _store(_derive(run, status)[1])
         return
-    outcome, rows = _derive(run, status)
+    report, rows = _derive(run, status)
+    outcome = Run.Status(report.status)
     with transaction.atomic():
         if _close(run, outcome, problem, Job.Status.FINISHED):
             _store(rows)
+            notify_of_run(run, outcome, problem, report)
 
 
-def _derive(run: Run, status: Run.Status) -> tuple[Run.Status, tuple[StoredReport, bytes | None]]:
+def _derive(run: Run, status: Run.Status) -> tuple[Report, tuple[StoredReport, bytes | None]]:
     facts = measured_facts(run, status)
     report = build_report(facts)
     stored = StoredReport(run=run, document=report.model_dump_json(), query_scores=pack(QueryScores.of(facts)))
-    return Run.Status(report.status), (stored, packed_profile(facts, report) if facts.samples else None)
+    return report, (stored, packed_profile(facts, report) if facts.samples else None)
 
 
 def _store(rows: tuple[StoredReport, bytes | None]) -> None:

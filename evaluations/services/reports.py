@@ -13,6 +13,7 @@ from evaluations.core.build import build_report
 from evaluations.core.errors import InputError
 from evaluations.core.facts import RunFacts
 from evaluations.core.judged import Query, Rankings
+from evaluations.core.limits import Limit
 from evaluations.core.quality import score_answers
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import VERSION, Notice, Report, Status
@@ -38,6 +39,7 @@ def frozen_facts(run: Run, with_log: bool = True) -> RunFacts:
         status=cast(Status, run.status),
         inferred=frozen.get("inferred"),
         column_files=frozen.get("columns", {}),
+        untested_limits={name: Limit(**bounds) for name, bounds in frozen.get("untested_limits", {}).items()},
     )
 
 

@@ -20,6 +20,17 @@ def _cipher() -> Fernet:
     return Fernet(base64.urlsafe_b64encode(salted_hmac("jointdash.secrets", "", algorithm="sha256").digest()))
 
 
+def sealed(value: str) -> str:
+    return _cipher().encrypt(value.encode()).decode()
+
+
+def unsealed(ciphertext: str) -> str:
+    try:
+        return _cipher().decrypt(ciphertext).decode()
+    except InvalidToken:
+        raise InputError("It was stored under another JOINTDASH_SECRET_KEY.") from None
+
+
 def _checked(name: str, value: str) -> str:
     value = value.strip()
     if not value or not value.isprintable():

@@ -1,10 +1,13 @@
 """Freeze an experiment into a run, and queue its first job."""
 
+from collections.abc import Callable, Collection
+
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models.functions import Now
 
 from evaluations.core.errors import InputError
+from evaluations.core.narrowing import left_out, narrowed, untested_limits
 from evaluations.core.quality import Answers, to_ask
 from evaluations.models import ArmAnswers, Experiment, Job, Run
 from evaluations.models.packing import pack, unpack
@@ -16,12 +19,22 @@ from evaluations.services.secrets import read_secrets
 
 
 def start_run(
-    experiment: Experiment, user: User | None = None, private_queue: str = "", always_new: bool = False
+    experiment: Experiment,
+    user: User | None = None,
+    private_queue: str = "",
+    always_new: bool = False,
+    jobs: Collection[str] | None = None,
+    on_start: Callable[[Run], None] | None = None,
 ) -> Run:
-    """A user gets the run that is under way, if there is one, unless `always_new` is set."""
+    """A user gets the run that is under way, if there is one, unless `always_new` is set.
+
+    `jobs` narrows the run to some of the experiment's. `on_start` is called in the transaction that makes the run,
+    with the experiment locked, and undoes the start by raising.
+    """
     if experiment.archived_at:
         raise InputError("This experiment is archived. Restore it to run it.")
-    spec = capped(experiment.read_spec())
+    whole = capped(experiment.read_spec())
+    spec = narrowed(whole, jobs)
     read_secrets(experiment.project.slug, spec.live_arms)
     plans = plans_of(experiment, spec)
     queries = list(read_queries(experiment.judged_set).values())
@@ -30,17 +43,21 @@ def start_run(
     merged = read_merged(experiment.judged_set, spec.judged_set.without)
     columns = unpack(experiment.column_files) if experiment.column_files else {}
     notes = [*experiment.judged_set.notes, *(note for file in columns.values() for note in file["notes"])]
+    notes += left_out(whole, spec)
+    untested = {name: limit.model_dump() for name, limit in untested_limits(whole, spec).items()}
     values = {name: file["values"] for name, file in columns.items()}
     frozen = pack(
         {"queries": queries, "grades": merged.grades, "inferred": merged.inferred, "notes": notes, "columns": values}
+        | {"untested_limits": untested}
     )
-    files = {arm.name: pack(Answers(unpack(arm.rankings))) for arm in experiment.arms() if arm.rankings is not None}
+    arms = experiment.arms().filter(name__in=[arm.name for arm in spec.arms])
+    files = {arm.name: pack(Answers(unpack(arm.rankings))) for arm in arms if arm.rankings is not None}
 
     asked = len(to_ask(queries, merged.grades))
-    jobs = [Job(kind=Job.Kind.QUALITY, total=asked * len(spec.live_arms))] if "quality" in spec.jobs else []
+    rows = [Job(kind=Job.Kind.QUALITY, total=asked * len(spec.live_arms))] if "quality" in spec.jobs else []
     if plans:
         for kind in [Job.Kind.LATENCY, Job.Kind.CAPACITY] if plans.sweep else [Job.Kind.LATENCY]:
-            jobs += [Job(kind=kind, shard=shard, **job_size(plans, kind)) for shard in range(spec.load.workers)]
+            rows += [Job(kind=kind, shard=shard, **job_size(plans, kind)) for shard in range(spec.load.workers)]
     with transaction.atomic():
         # A second click on the button must not send the load a second time.
         Experiment.objects.select_for_update().get(pk=experiment.pk)
@@ -55,8 +72,10 @@ def start_run(
             started_by=user,
         )
         ArmAnswers.objects.bulk_create(ArmAnswers(run=run, arm=name, data=data) for name, data in files.items())
-        for job in jobs:
-            job.run, job.status = run, Job.Status.QUEUED if job.kind == jobs[0].kind else Job.Status.WAITING
-        Job.objects.bulk_create(jobs)
+        for job in rows:
+            job.run, job.status = run, Job.Status.QUEUED if job.kind == rows[0].kind else Job.Status.WAITING
+        Job.objects.bulk_create(rows)
+        if on_start:
+            on_start(run)
         transaction.on_commit(send_queued)
     return run

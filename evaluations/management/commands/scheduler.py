@@ -7,7 +7,7 @@ from jointdash.celery import app
 
 
 class Command(JointdashCommand):
-    help = "Start only Celery beat, which has lost jobs sent again and dead runs marked as interrupted."
+    help = "Start only Celery beat, which has schedules fired, lost jobs sent again and dead runs interrupted."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         """It serves every project."""

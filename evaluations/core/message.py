@@ -1,0 +1,54 @@
+"""What a notification says, as an e-mail and as a webhook's JSON."""
+
+import html
+import re
+from datetime import datetime
+from typing import Any
+
+import orjson
+from pydantic import BaseModel
+
+MOST_LINES, LONGEST_LINE = 8, 1500
+# Chat services make a mention of @here and a link of anything shaped like an address, with no markup at all.
+_LIVE_TEXT = re.compile(r"(?<=[@.])(?=[^\W\d])|(?<=:)(?=//)|(?<=\])(?=\()")
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+class Message(BaseModel):
+    """Stored with each delivery, so a field added here needs a default."""
+
+    type: str
+    at: datetime
+    title: str
+    lines: list[str]
+    path: str
+    link_words: str
+    data: dict[str, Any]
+
+    @property
+    def subject(self) -> str:
+        return f"[jointdash] {_one_line(self.title)}"
+
+    @property
+    def _shown_lines(self) -> list[str]:
+        return [_one_line(line) for line in self.lines[:MOST_LINES] if line]
+
+    def as_mail(self, site: str) -> str:
+        return "\n\n".join([_one_line(self.title), *self._shown_lines, f"{self.link_words}: {site}{self.path}"]) + "\n"
+
+    def as_json(self, site: str) -> bytes:
+        """`text` is what Slack shows. The rest has the shape that Standard Webhooks recommends."""
+        url = site + self.path
+        lines = [*map(_inert, [_one_line(self.title), *self._shown_lines]), f"<{url}|{self.link_words}>"]
+        return orjson.dumps(
+            {"text": "\n".join(lines), "type": self.type, "timestamp": self.at, "data": self.data | {"url": url}}
+        )
+
+
+def _one_line(text: str) -> str:
+    line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    return line if len(line) <= LONGEST_LINE else line[:LONGEST_LINE] + "…"
+
+
+def _inert(text: str) -> str:
+    return html.escape(_LIVE_TEXT.sub(_ZERO_WIDTH_SPACE, text), quote=False)

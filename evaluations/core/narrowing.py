@@ -1,0 +1,57 @@
+"""An experiment cut down to some of its jobs. What a run does not measure, it neither passes nor fails."""
+
+from collections.abc import Collection
+from typing import Any, get_args
+
+from evaluations.core.columns import PERCENTILES, SERVING_COLUMNS
+from evaluations.core.errors import InputError
+from evaluations.core.limits import Limit
+from evaluations.core.spec import ExperimentSpec, GateSpec, JobKind
+from evaluations.core.wording import named
+
+JOBS: tuple[JobKind, ...] = get_args(JobKind)
+LATENCY_GATE_KEYS = {"max_p95_rise", "max_class_p95_rise"}
+
+
+def narrowed(spec: ExperimentSpec, jobs: Collection[str] | None) -> ExperimentSpec:
+    """With those of its jobs that are among `jobs`, and only the limits, arms and gate that they can test."""
+    if jobs is None:
+        return spec
+    if not jobs or not set(jobs) <= set(JOBS):
+        raise InputError("The jobs are quality, latency or both.")
+    own = [job for job in spec.jobs if job == "quality" or spec.sends_load]
+    kept = [job for job in own if job in jobs]
+    if not kept:
+        lacks = "does not measure relevance" if "quality" in jobs else "sends no load"
+        raise InputError(f"This experiment {lacks}, so it has no {next(iter(jobs))} job to run.")
+    if kept == own:
+        return spec
+    changes: dict[str, Any]
+    if "quality" in kept:
+        tested = spec.constraints.keys() - PERCENTILES.keys()
+        gate = spec.gate and GateSpec(**spec.gate.model_dump(exclude=LATENCY_GATE_KEYS))
+        changes = {"capacity": None, "gate": gate}
+    else:
+        tested = spec.constraints.keys() & SERVING_COLUMNS.keys()
+        # A ranking file is scored without a job, so it would be the only arm with a score, and win.
+        baseline = spec.baseline if any(arm.name == spec.baseline for arm in spec.live_arms) else None
+        changes = {"gate": None, "arms": spec.live_arms, "baseline": baseline}
+    constraints = {name: limit for name, limit in spec.constraints.items() if name in tested}
+    return spec.model_copy(update=changes | {"jobs": kept, "constraints": constraints})
+
+
+def untested_limits(whole: ExperimentSpec, part: ExperimentSpec) -> dict[str, Limit]:
+    return {name: limit for name, limit in whole.limits.items() if name not in part.limits}
+
+
+def left_out(whole: ExperimentSpec, part: ExperimentSpec) -> list[str]:
+    """Notes on what else the run does without."""
+    notes = []
+    if whole.gate and not part.gate:
+        notes.append("The gate needs the quality job, so this run has no gate.")
+    elif whole.gate != part.gate:
+        notes.append("This run sent no load, so its gate does not check latency.")
+    if len(part.arms) < len(whole.arms):
+        files = [arm.name for arm in whole.arms if not arm.url]
+        notes.append(f"This run leaves out {named(files)}, since a ranking file takes no load.")
+    return notes

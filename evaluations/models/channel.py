@@ -1,0 +1,82 @@
+import uuid
+
+from django.db import models
+from django.urls import reverse
+
+from evaluations.core.message import Message
+from evaluations.models.experiment import Experiment
+from evaluations.models.project import Project
+from evaluations.models.run import Run
+
+
+class Event(models.TextChoices):
+    FAILURE = "failure"
+    REGRESSION = "regression"
+    WINNER_CHANGED = "winner_changed", "Changed winner"
+    TEST = "test"
+
+
+class Channel(models.Model):
+    """Where a project's notifications go."""
+
+    class Kind(models.TextChoices):
+        EMAIL = "email", "E-mail"
+        WEBHOOK = "webhook"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="channels")
+    # None stands for every experiment.
+    experiment = models.ForeignKey(Experiment, models.CASCADE, null=True, related_name="channels")
+    name = models.CharField(max_length=100)
+    kind = models.CharField(max_length=10, choices=Kind)
+    events = models.JSONField()
+    recipients = models.JSONField(default=list)
+    host = models.CharField(max_length=253, blank=True)
+    url_ciphertext = models.TextField(blank=True)
+    secret_ciphertext = models.TextField(blank=True)
+    # The address at which it was set up, which links use where JOINTDASH_URL is not set.
+    site = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_channel_of_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("edit-channel", args=[self.project.slug, self.pk])
+
+    @property
+    def event_labels(self) -> list[str]:
+        return [Event(each).label for each in self.events]
+
+
+class Delivery(models.Model):
+    """One message to one channel. This row, not a broker's message, says what is still to be sent."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        SENT = "sent"
+        FAILED = "failed"
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
+    event = models.CharField(max_length=20, choices=Event)
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="deliveries")
+    # The same at every attempt, so that a receiver can drop a repeat.
+    key = models.UUIDField(default=uuid.uuid4)
+    document = models.TextField()
+    status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    next_attempt_at = models.DateTimeField(null=True, db_index=True)
+    outcome = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [models.UniqueConstraint(fields=["channel", "run", "event"], name="one_delivery_of_an_event")]
+
+    def __str__(self) -> str:
+        return f"Delivery {self.pk}"
+
+    def read(self) -> Message:
+        return Message.model_validate_json(self.document)

@@ -1,0 +1,76 @@
+"""Add, change, pause and remove an experiment's schedules, or run one now."""
+
+from collections.abc import Collection
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+
+from evaluations.core.cron import read_cron
+from evaluations.core.errors import InputError
+from evaluations.core.narrowing import JOBS, narrowed
+from evaluations.models import Experiment, Run, Schedule, ScheduleEvent
+from evaluations.services.start_run import start_run
+
+MOST_SCHEDULES = 20
+
+
+@transaction.atomic
+def save_schedule(
+    experiment: Experiment, cron: str, time_zone: str, jobs: Collection[str] = JOBS, editing: Schedule | None = None
+) -> Schedule:
+    times = read_cron(cron, time_zone)
+    narrowed(experiment.read_spec(), jobs)
+    when = {"cron": times.expression, "time_zone": times.zone.key}
+    chosen = [job for job in JOBS if job in jobs]
+    first = times.next_after(timezone.now())
+    Experiment.objects.select_for_update().values("pk").get(pk=experiment.pk)
+    others = experiment.schedules.exclude(pk=editing.pk) if editing else experiment.schedules.all()
+    if any(each.jobs == chosen for each in others.filter(**when)):
+        raise InputError("This experiment already has that schedule.")
+    if editing is None:
+        if others.count() >= MOST_SCHEDULES:
+            raise InputError(f"An experiment can have {MOST_SCHEDULES} schedules. Delete one first.")
+        return experiment.schedules.create(**when, jobs=chosen, next_run_at=first)
+    row = experiment.schedules.filter(pk=editing.pk)
+    # A paused schedule stays paused, and a time that is waiting its turn is kept if the times are the same.
+    row.exclude(next_run_at=None).exclude(**when).update(next_run_at=first)
+    row.update(**when, jobs=chosen)
+    editing.refresh_from_db()
+    return editing
+
+
+def set_paused(schedule: Schedule, paused: bool) -> None:
+    """The times that pass during a pause are not made up."""
+    next_run_at = None if paused else schedule.read_cron().next_after(timezone.now())
+    Schedule.objects.filter(pk=schedule.pk, next_run_at__isnull=not paused).update(next_run_at=next_run_at)
+    schedule.refresh_from_db()
+
+
+def delete_schedule(schedule: Schedule) -> None:
+    schedule.delete()
+
+
+def run_now(schedule: Schedule, user: User) -> Run:
+    """Run its jobs once, leaving its times as they are."""
+
+    def record(run: Run) -> None:
+        refuse_overlap(run)
+        log(schedule, ScheduleEvent(due_at=run.created_at, outcome="started", run=run, detail=f"By hand, by {user}."))
+
+    return start_run(schedule.experiment, user, always_new=True, jobs=schedule.jobs, on_start=record)
+
+
+class Overlap(InputError):
+    pass
+
+
+def refuse_overlap(run: Run) -> None:
+    if other := run.experiment.runs.filter(status__in=Run.ACTIVE).exclude(pk=run.pk).only("experiment").first():
+        raise Overlap(f"{other} is under way. Wait for it, or cancel it.")
+
+
+def log(schedule: Schedule, event: ScheduleEvent) -> ScheduleEvent:
+    event.experiment, event.schedule, event.title = schedule.experiment, schedule, str(schedule)
+    event.save()
+    return event
