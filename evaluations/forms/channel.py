@@ -5,7 +5,7 @@ from django import forms
 from django.db.models import Q
 
 from evaluations.engines.webhook import LONGEST_URL
-from evaluations.models import Channel, Event, Project
+from evaluations.models import Channel, Event, Experiment, Project
 
 EVENT_HINTS = {
     Event.FAILURE: "A run failed or was interrupted, a gate could not be decided, or a schedule could not start.",
@@ -30,7 +30,9 @@ class ChannelForm(forms.Form):
         widget=_Unechoed({"autocomplete": "off", "spellcheck": "false", "inputmode": "url"}),
         help_text="A Slack incoming webhook, or your own. It is kept as a secret: only its host is shown again.",
     )
-    experiment = forms.ModelChoiceField(None, label="About", required=False, empty_label="Every experiment")
+    experiment = forms.ModelChoiceField(
+        Experiment.objects.none(), label="About", required=False, empty_label="Every experiment"
+    )
     events = forms.MultipleChoiceField(
         label="Events",
         choices=[(event.value, event.label) for event in EVENT_HINTS],

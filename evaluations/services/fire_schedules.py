@@ -57,14 +57,19 @@ def _fire(schedule: Schedule, now: datetime) -> None:
     if schedule.experiment.archived_at:
         _advance(schedule, following)
         return
-    in_the_way = schedule.experiment.runs.filter(status__in=Run.ACTIVE).only("experiment").first()
-    latest = _latest_in_time(cron, due, now, LATEST_LOAD if "latency" in schedule.jobs else LATEST_QUALITY)
+    in_the_way = schedule.experiment.runs.filter(status__in=Run.ACTIVE).only("experiment", "created_at").first()
+    allowed = LATEST_LOAD if "latency" in schedule.jobs else LATEST_QUALITY
+    latest = _latest_in_time(cron, due, now, allowed)
     if latest != due:
-        why = f"{in_the_way} was under way." if in_the_way else "The scheduler was not running."
+        # A run that began after this time had lapsed is not what held it up.
+        cause = in_the_way if in_the_way and in_the_way.created_at < min(due + allowed, cron.next_after(due)) else None
+        why = f"{cause} was under way." if cause else "The scheduler was not running."
         if cron.next_after(due) < (latest or now):
             why += f" The same goes for its other times before {cron.show(latest or now)}."
-        outcome = Outcome.SKIPPED if in_the_way else Outcome.MISSED
-        _pass_over(schedule, latest or following, outcome, why, in_the_way, notify=latest is None)
+        if latest is None and allowed == LATEST_LOAD:
+            why += " A run with load starts at most an hour late."
+        outcome = Outcome.SKIPPED if cause else Outcome.MISSED
+        _pass_over(schedule, latest or following, outcome, why, cause, notify=latest is None)
     if latest is None:
         return
     if in_the_way is None:

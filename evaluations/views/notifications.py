@@ -65,7 +65,13 @@ def edit(request: HttpRequest, slug: str, channel_id: int | None = None) -> Http
     problems = problems_of(form)
     if problems and request.POST.get("url"):
         problems.append("Paste the address again: it is a secret, so no page holds it.")
-    content = {"form": form, "saved": saved, "kind": kind, "problems": problems, "events": EVENT_HINTS}
+    content: dict[str, object] = {
+        "form": form,
+        "saved": saved,
+        "kind": kind,
+        "problems": problems,
+        "events": EVENT_HINTS,
+    }
     content["mail_is_set_up"] = settings.MAIL_IS_SET_UP
     return render_project(request, project, TAB, "notifications/edit.html", content)
 

@@ -83,7 +83,7 @@ def edit(request: HttpRequest, experiment_id: int, schedule_id: int | None = Non
         else:
             messages.success(request, "The schedule is saved.")
             return redirect("schedules", experiment.pk)
-    content = {"form": form, "saved": saved, "problems": problems_of(form)}
+    content: dict[str, object] = {"form": form, "saved": saved, "problems": problems_of(form)}
     content |= {"usual": USUAL_TIMES, "zones": time_zones().values()}
     content |= _preview(form["cron"].value() or "", form["time_zone"].value() or "")
     return render_experiment(request, experiment, "schedules/", "schedules/edit.html", content)

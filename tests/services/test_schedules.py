@@ -152,11 +152,19 @@ def test_a_time_is_skipped_while_the_schedules_own_run_goes_on(saved):
 def test_load_waits_an_hour_for_another_run_and_then_gives_up_aloud(saved):
     experiment = saved()
     schedule, other = scheduled(experiment, jobs=BOTH), start_run(experiment)
+    Run.objects.update(created_at=SUNDAY - MINUTE)
     fire_schedules(SUNDAY + HOUR)
     assert (logged(), next_time(schedule)) == ([], SUNDAY)
     fire_schedules(SUNDAY + HOUR + SECOND)
     assert (logged(), next_time(schedule)) == ([("skipped", SUNDAY)], SUNDAY + DAY)
-    assert Delivery.objects.get().read().lines[0] == f"{other} was under way."
+    assert Delivery.objects.get().read().lines[0].startswith(f"{other} was under way.")
+
+
+def test_a_run_that_began_after_an_outage_is_not_blamed_for_it(saved):
+    start_run(scheduled(saved(), jobs=BOTH).experiment)
+    Run.objects.update(created_at=SUNDAY + 7 * HOUR)
+    fire_schedules(SUNDAY + 7 * HOUR)
+    assert logged() == [("missed", SUNDAY)]
 
 
 @pytest.mark.parametrize(
