@@ -4,7 +4,7 @@ from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.permissions import IsAuthenticated
 
-from evaluations.api import judge, projects, queries, raters, results, runs
+from evaluations.api import judge, notifications, projects, queries, raters, results, runs, schedules
 from evaluations.api.base import Endpoint
 
 PROJECT, EXPERIMENT = "projects/<slug:slug>/", "experiments/<int:experiment_id>/"
@@ -19,6 +19,14 @@ ROUTES: dict[str, tuple[str, type[Endpoint]]] = {
     "secret": (f"{PROJECT}secrets/<str:name>/", projects.OneSecret),
     "tokens": (f"{PROJECT}tokens/", projects.Tokens),
     "token": (f"{PROJECT}tokens/<int:token_id>/", projects.Token),
+    "channels": (f"{PROJECT}channels/", notifications.Channels),
+    "channel": (f"{PROJECT}channels/<int:channel_id>/", notifications.OneChannel),
+    "test-channel": (f"{PROJECT}channels/<int:channel_id>/test/", notifications.ChannelTest),
+    "deliveries": (f"{PROJECT}deliveries/", notifications.Deliveries),
+    "schedules": (f"{EXPERIMENT}schedules/", schedules.Schedules),
+    "schedule": (f"{EXPERIMENT}schedules/<int:schedule_id>/", schedules.OneSchedule),
+    "run-schedule": (f"{EXPERIMENT}schedules/<int:schedule_id>/run/", schedules.RunSchedule),
+    "schedule-log": (f"{EXPERIMENT}schedule-log/", schedules.ScheduleLog),
     "runs": (f"{PROJECT}runs/", runs.Runs),
     "start-run": (f"{EXPERIMENT}runs/", runs.StartRun),
     "run": (RUN, runs.OneRun),
