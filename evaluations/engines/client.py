@@ -15,6 +15,7 @@ from evaluations.core.samples import ENGINE_STAGE
 from evaluations.core.spec import ArmSpec
 from evaluations.engines.connection import MAX_ANSWER_BYTES, Exchange, NotHttp, Pool, TooLarge
 from evaluations.engines.mapping import BadAnswer, ResponseMapping, as_amount
+from evaluations.engines.presets import effective
 from evaluations.engines.server_timing import read_server_timing
 from evaluations.engines.template import RequestTemplate, target
 
@@ -41,6 +42,7 @@ class Answer:
 
 class ArmClient:
     def __init__(self, arm: ArmSpec, secrets: Mapping[str, str], depth: int, timeout_ms: float) -> None:
+        arm = effective(arm)
         self.name, self.target = arm.name, target(arm)
         self._template = RequestTemplate(arm, secrets, depth)
         self._mapping = ResponseMapping(arm.response, depth)

@@ -58,7 +58,9 @@ def _functions(node: Any) -> Iterator[str]:
 
 def mapping_faults(response: ResponseSpec) -> Iterator[tuple[str, str]]:
     """Each key of the mapping that is wrong, with what to do."""
-    paths = response.model_dump(exclude_none=True, exclude={"pairs_header", "columns", "fields"})
+    paths = response.model_dump(
+        exclude_none=True, exclude={"pairs_header", "columns", "fields", "accept", "time_budget_ms"}
+    )
     named = [(key, path) for key in ("columns", "fields") for path in getattr(response, key).values()]
     for key, expression in [*paths.items(), *named]:
         if key == "pairs" and CONSTANT.fullmatch(expression):
