@@ -117,6 +117,6 @@ def _method(facts: RunFacts) -> Method:
     if facts.samples:
         sent = max((joined(chunks, "query") for chunks in facts.samples.values()), key=len)
         method.load, method.unconfirmed_rate = spec.load, unconfirmed_rate(facts)
-        method.repeated_share = 1 - len(np.unique(sent)) / len(sent)
+        method.repeated_share = facts.workload.repeated_share(sent)
         method.shared_cache_saving = shared_cache_saving(facts.samples, spec.load)
     return method

@@ -36,7 +36,7 @@ class RunFacts:
 
     @cached_property
     def workload(self) -> Workload:
-        return build_workload(self.queries, self.log, self.spec.classes)
+        return build_workload(self.queries, self.log, self.spec.classes, self.spec.row_names)
 
     @cached_property
     def scored_queries(self) -> list[Query]:

@@ -136,6 +136,12 @@ def _rankings(facts: RunFacts, row: ArmRow) -> Iterator[Notice]:
             message=f"{row.name} answered {scored.retried:,} of {queries(scored.asked)} only at a second or third try. "
             "Those count as answered, but its users would have seen an error.",
         )
+    if scored.keywords_only:
+        yield Notice(
+            code="keywords_only",
+            message=f"No hit of {row.name} came from its embedder (semanticHitCount was always 0). Meilisearch falls "
+            "back to keywords when an embedder fails, so these may not be the scores of a hybrid search.",
+        )
     if scored.empty:
         yield Notice(code="no_hits", message=f"{row.name} found nothing for {queries(scored.empty)}. Each scores 0.")
     if scored.repeated_ids:

@@ -30,6 +30,8 @@ class Answers:
     """The team's own numbers, by column and then by query key."""
     documents: dict[str, Content] = field(default_factory=dict)
     """What raters can be shown of the top hits, by document id."""
+    keywords_only: bool | None = None
+    """Of a hybrid search that says so: whether no hit of any query came from its embedder."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Scored:
     an_id: str | None = None
     """One of the ids returned, to show beside a label's."""
     columns: dict[str, dict[str, float]] = field(default_factory=dict)
+    keywords_only: bool = False
 
 
 def labelled(queries: Sequence[Query], grades: Grades) -> list[Query]:
@@ -96,4 +99,5 @@ def score_answers(answers: Answers, queries: Sequence[Query], grades: Grades, sp
         retried=min(answers.retried, len(answered)),
         an_id=next((ranking[0] for ranking in answered if ranking), None),
         columns={} if unknown else answers.columns,
+        keywords_only=bool(answers.keywords_only),
     )

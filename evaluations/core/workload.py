@@ -1,13 +1,16 @@
 """Joins the judged set to the traffic: which class each query is in, and each class's share."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evaluations.core.folding import folded
 from evaluations.core.judged import Query
+from evaluations.core.row import row_text, row_values
 from evaluations.core.spec import ClassRule
 from evaluations.core.traffic import Traffic
 
@@ -22,12 +25,28 @@ class Workload:
     query_classes: list[str]
     """The class of each judged query."""
     judged_keys: dict[int, str]
-    """For each of the traffic's texts that is also a judged query, to the letter, that query's key."""
+    """For each of the traffic's texts that is also a judged query, to the letter and with the same row, its key."""
     shares: dict[str, float]
     """Every class, largest first and the unclassified last. The shares add to 1."""
+    rows: list[str] = field(default_factory=list)
+    """For each of the traffic's texts, the part of its row that the arms send. Empty if they send none."""
+
+    def repeated_share(self, sent: NDArray[np.int32]) -> float:
+        """Of these requests, the share that the arms had already been sent in the very same form."""
+        texts, rows = self.traffic.texts, self.rows
+        return 1 - len({(texts[place], rows[place] if rows else "") for place in np.unique(sent).tolist()}) / len(sent)
 
 
-def build_workload(queries: Sequence[Query], log: Traffic | None, rules: Sequence[ClassRule] = ()) -> Workload:
+def _narrowed(rows: Sequence[str], names: Collection[str]) -> list[str]:
+    kept = {
+        row: row_text({name: value for name, value in row_values(row).items() if name in names}) for row in set(rows)
+    }
+    return [kept[row] for row in rows]
+
+
+def build_workload(
+    queries: Sequence[Query], log: Traffic | None, rules: Sequence[ClassRule] = (), row_names: Collection[str] = ()
+) -> Workload:
     """A query with no class takes that of the same text on the other side, else that of the first rule it meets."""
     spellings = {"": "", UNCLASSIFIED: ""}
 
@@ -40,7 +59,8 @@ def build_workload(queries: Sequence[Query], log: Traffic | None, rules: Sequenc
     judged = [spelled(query.query_class) for query in queries]
     if log is None:
         judged = [name or by_rule(folded(query.text)) for query, name in zip(queries, judged, strict=True)]
-        traffic = Traffic([query.text for query in queries], judged, np.arange(len(queries), dtype=np.int32))
+        each_once, filters = np.arange(len(queries), dtype=np.int32), [query.filters for query in queries]
+        traffic = Traffic([query.text for query in queries], judged, each_once, rows=filters if any(filters) else [])
     else:
         texts = [folded(query.text) for query in queries]
         logged = [(folded(text), spelled(name)) for text, name in zip(log.texts, log.classes, strict=True)]
@@ -53,7 +73,17 @@ def build_workload(queries: Sequence[Query], log: Traffic | None, rules: Sequenc
     for name, count in zip(traffic.classes, np.bincount(traffic.requests, minlength=len(traffic.texts)), strict=True):
         counts[name] += int(count)
     order = sorted(counts, key=lambda name: (name == UNCLASSIFIED, -counts[name], name))
-    keys = {query.text: query.key for query in queries}
-    judged_keys = {place: keys[text] for place, text in enumerate(traffic.texts) if text in keys}
     shares = {name: counts[name] / len(traffic.requests) for name in order}
-    return Workload(traffic, log is not None, judged, judged_keys, shares)
+    rows = _narrowed(traffic.rows, row_names) if row_names else []
+    if log is None:
+        judged_keys = {place: query.key for place, query in enumerate(queries)}
+    else:
+        judged_keys = _judged_keys(queries, traffic.texts, rows, row_names)
+    return Workload(traffic, log is not None, judged, judged_keys, shares, rows)
+
+
+def _judged_keys(queries: Sequence[Query], texts: list[str], rows: list[str], names: Collection[str]) -> dict[int, str]:
+    sent = _narrowed([query.filters for query in queries], names)
+    keys = {(query.text, row): query.key for query, row in zip(queries, sent, strict=True)}
+    requests = zip(texts, rows or repeat(""), strict=False)
+    return {place: keys[request] for place, request in enumerate(requests) if request in keys}

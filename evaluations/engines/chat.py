@@ -5,14 +5,10 @@ Every reason is in our own words. A server's message can quote the key, and so c
 
 import asyncio
 import json
-import math
-import random
 import threading
-import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 import aiohttp
@@ -20,11 +16,11 @@ from yarl import URL
 
 from evaluations.core.errors import InputError
 from evaluations.core.judge_endpoint import Usage
+from evaluations.engines.retry_after import LONGEST_WAIT, backoff, told_to_wait
 
 TIMEOUT_SECONDS = 120.0
 MOST_BYTES = 2**20
 RETRIES = 2
-FIRST_WAIT, LONGEST_BACKOFF, LONGEST_WAIT = 0.5, 8.0, 120.0
 NOTHING = Usage(0, 0)
 FATAL = {
     401: "the server did not accept the key (HTTP 401)",
@@ -48,7 +44,7 @@ class Reply:
     """Other pairs would fare no better."""
 
     def pause(self, retries_made: int) -> float:
-        return self.wait or min(FIRST_WAIT * 2**retries_made, LONGEST_BACKOFF) * random.uniform(0.75, 1)
+        return self.wait or backoff(retries_made)
 
 
 def checked_base_url(text: str) -> str:
@@ -152,21 +148,9 @@ def _refused(status: int, headers: Mapping[str, str], error: Any, sent: Collecti
         return Reply(failure=f"the server redirected (HTTP {status}); give the final address", fatal=True)
     usual = status in (408, 409, 429) or status >= 500
     retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), usual)
-    wait = _told_to_wait(headers)
+    wait = told_to_wait(headers)
     if retry and wait and wait > LONGEST_WAIT:
         return Reply(failure=f"the server asked for a wait of over {LONGEST_WAIT:g} s (HTTP {status})", fatal=True)
     blamed = next((f" about the parameter {name}" for name in sent if name == _at(error, "param")), "")
     what = "the server's rate limit was reached" if status == 429 else f"the server gave an error{blamed}"
     return Reply(failure=f"{what} (HTTP {status})", retry=retry, wait=wait)
-
-
-def _told_to_wait(headers: Mapping[str, str]) -> float | None:
-    for name, a_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with suppress(ValueError):
-            seconds = float(headers.get(name, "")) / a_second
-            if not math.isnan(seconds):
-                return max(seconds, 0)
-    with suppress(ValueError, OverflowError):
-        if date := parsedate_tz(headers.get("retry-after", "")):
-            return max(mktime_tz(date) - time.time(), 0)
-    return None

@@ -6,22 +6,28 @@ import os
 import socket
 import ssl
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from time import perf_counter
+from typing import Any, Self
 
 from evaluations.core.content import Content
+from evaluations.core.judged import Query
 from evaluations.core.samples import ENGINE_STAGE
 from evaluations.core.spec import ArmSpec
 from evaluations.engines.connection import MAX_ANSWER_BYTES, Exchange, NotHttp, Pool, TooLarge
-from evaluations.engines.mapping import BadAnswer, ResponseMapping, as_amount
-from evaluations.engines.presets import effective
+from evaluations.engines.credentials import Redactor, tls_context
+from evaluations.engines.mapping import BadAnswer, ResponseMapping, as_amount, parse
+from evaluations.engines.multi_search import MULTI_SEARCHES
+from evaluations.engines.partial import at
+from evaluations.engines.presets import effective_response
+from evaluations.engines.retry_after import told_to_wait
 from evaluations.engines.server_timing import read_server_timing
-from evaluations.engines.template import RequestTemplate, target
+from evaluations.engines.template import RequestTemplate, Unsendable, post, target
 
 STATUS_HINTS = {
-    401: "check the arm's headers and secrets",
-    403: "check the arm's headers and secrets",
+    401: "check the arm's headers, auth and secrets",
+    403: "check the arm's headers, auth and secrets",
     404: "check the path in the arm's url",
     405: "check the arm's method",
 }
@@ -38,44 +44,100 @@ class Answer:
     stages: dict[str, float] = field(default_factory=dict)
     columns: dict[str, float] | None = None
     documents: dict[str, Content] | None = None
+    wait: float | None = None
+    """The server is turning requests away, and asks for this many seconds; 0 if it does not say."""
+    keywords_only: bool | None = None
+    """Of a hybrid search that says so: whether none of its hits came from the embedder."""
 
 
 class ArmClient:
     def __init__(self, arm: ArmSpec, secrets: Mapping[str, str], depth: int, timeout_ms: float) -> None:
-        arm = effective(arm)
         self.name, self.target = arm.name, target(arm)
         self._template = RequestTemplate(arm, secrets, depth)
-        self._mapping = ResponseMapping(arm.response, depth)
+        self.redact = Redactor(arm, secrets)
+        self._tls = tls_context(arm, secrets) if self._template.origin.scheme == "https" else None
+        self._mapping = ResponseMapping(effective_response(arm), depth, arm.engine)
         self._pairs_header = (arm.response.pairs_header or "").lower().encode()
-        self._secrets = [value for value in secrets.values() if value]
+        # A header of the whole batch cannot be shared out among its queries.
+        self._multi_search = None if self._pairs_header else MULTI_SEARCHES.get(arm.engine)
         self._timeout_ms = timeout_ms
 
     async def __aenter__(self) -> Self:
         origin = self._template.origin
-        self._pool = Pool(origin.raw_host or "", origin.port or 0, origin.scheme == "https", self._timeout_ms / 1000)
+        self._pool = Pool(origin.raw_host or "", origin.port or 0, self._tls, self._timeout_ms / 1000)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._pool.close()
 
-    def send(self, query: str, answered: Callable[[Answer], None], with_titles: bool = False) -> None:
+    def send(self, query: str, answered: Callable[[Answer], None], with_titles: bool = False, row: str = "") -> None:
         """Send the query once, and call `answered` with whatever comes of it."""
-        request = self._template.render(query)
+        try:
+            request = self._template.render(query, row)
+        except Unsendable as error:
+            asyncio.get_running_loop().call_soon(answered, Answer(perf_counter(), str(error)))
+            return
         self._pool.send(Exchange(request, lambda exchange: answered(self._read(exchange, with_titles))))
 
-    async def ask(self, query: str) -> Answer:
+    async def ask(self, query: str, row: str = "") -> Answer:
         future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self.send(query, lambda answer: None if future.done() else future.set_result(answer), with_titles=True)
+        self.send(query, lambda answer: None if future.done() else future.set_result(answer), True, row)
         return await future
+
+    def batches(self, queries: Sequence[Query]) -> list[list[Query]]:
+        """The groups that can each go in one multi-search. A query that can go in none is left out."""
+        groups: dict[tuple[str, str], list[Query]] = {}
+        for query in queries:
+            if entry := self._batch_entry(query):
+                groups.setdefault(entry[:2], []).append(query)
+        return list(groups.values())
+
+    async def ask_together(self, group: Sequence[Query]) -> list[Answer]:
+        """For one of `batches`: an answer to each query, or the one failure of the whole request."""
+        entries = [entry for query in group if (entry := self._batch_entry(query))]
+        assert self._multi_search
+        request = post(*entries[0][:2], *self._multi_search.encode([item for _, _, item in entries]))
+        future: asyncio.Future[Exchange] = asyncio.get_running_loop().create_future()
+        self._pool.send(Exchange(request, lambda exchange: None if future.done() else future.set_result(exchange)))
+        exchange = await future
+        if exchange.error or exchange.status != 200:
+            return [self._read(exchange, with_titles=False)]
+        try:
+            items = self._multi_search.answers(parse(_body(exchange)), len(group))
+        except (BadAnswer, TooLarge):
+            items = None
+        if items is None:
+            return [Answer(exchange.ended, "the multi-search did not answer each query")]
+        return [
+            Answer(exchange.ended, "the search failed within its multi-search")
+            if at(item, "error")
+            else self._answer(item, exchange, with_titles=True)
+            for item in items
+        ]
+
+    def _batch_entry(self, query: Query) -> tuple[str, str, Any] | None:
+        try:
+            address, headers, body = self._template.parts(query.text, query.filters)
+        except Unsendable:
+            return None
+        entry = self._multi_search and self._multi_search.entry(address, body)
+        return (entry[0], headers, entry[1]) if entry else None
 
     def _read(self, exchange: Exchange, with_titles: bool) -> Answer:
         if exchange.error:
             return Answer(exchange.ended, self._reason(exchange.error))
         if exchange.status != 200:
-            return Answer(exchange.ended, _status_reason(exchange.status))
+            return Answer(exchange.ended, _status_reason(exchange.status), wait=_wait(exchange))
         try:
-            ids, titles, pairs, server_ms = self._mapping.read(body := _body(exchange), with_titles)
+            document = parse(_body(exchange))
         except (BadAnswer, TooLarge) as error:
+            return Answer(exchange.ended, self._reason(error))
+        return self._answer(document, exchange, with_titles)
+
+    def _answer(self, document: Any, exchange: Exchange, with_titles: bool) -> Answer:
+        try:
+            ids, titles, pairs, server_ms = self._mapping.read(document, with_titles)
+        except BadAnswer as error:
             return Answer(exchange.ended, self._reason(error))
 
         timing = exchange.headers.get(b"server-timing")
@@ -84,27 +146,30 @@ class ArmClient:
             stages[ENGINE_STAGE] = server_ms
         if self._pairs_header:
             pairs = as_amount(exchange.headers.get(self._pairs_header))
+        answer = Answer(exchange.ended, None, ids, titles, pairs, stages)
         # Like the titles, these are wanted only of the judged queries, and would slow the sender.
-        columns = self._mapping.own_numbers(body) if with_titles else None
-        documents = self._mapping.documents(body, ids) if with_titles else None
-        return Answer(exchange.ended, None, ids, titles, pairs, stages, columns, documents)
+        if with_titles:
+            answer.columns = self._mapping.own_numbers(document)
+            answer.documents = self._mapping.documents(document, ids)
+            if type(semantic := at(document, "semanticHitCount")) is int:
+                answer.keywords_only = semantic == 0
+        return answer
 
     def _reason(self, error: Exception) -> str:
         """Our own words, since a library's message may quote the URL and the secret in it."""
         match error:
             case BadAnswer():
-                reason = str(error)
-                for secret in self._secrets:
-                    reason = reason.replace(secret, "…")
-                return "".join(filter(str.isprintable, reason[:300]))
+                return "".join(filter(str.isprintable, self.redact(str(error))[:300]))
             case TimeoutError():
                 return f"no whole answer within {self._timeout_ms:g} ms"
             case TooLarge():
                 return f"the answer is larger than {MAX_ANSWER_BYTES // 2**20} MB"
             case NotHttp():
                 return "the answer is not valid HTTP; check the port, and http or https"
+            case ssl.SSLCertVerificationError():
+                return f"TLS with {self.target} failed; its certificate is expired, for another host, or needs tls.ca"
             case ssl.SSLError():
-                return f"TLS with {self.target} failed; check https and the certificate"
+                return f"TLS with {self.target} failed; check https, and whether it wants a client certificate"
             case socket.gaierror():
                 return f"the host of {self.target} was not found; check the arm's url"
             case ConnectionResetError():
@@ -126,6 +191,14 @@ def _body(exchange: Exchange) -> bytes:
     if len(body) > MAX_ANSWER_BYTES:
         raise TooLarge
     return body
+
+
+def _wait(exchange: Exchange) -> float | None:
+    if exchange.status not in (429, 503):
+        return None
+    told = told_to_wait({name.decode("latin-1"): value.decode("latin-1") for name, value in exchange.headers.items()})
+    # A 503 that names no time is a fault like any other.
+    return 0.0 if told is None and exchange.status == 429 else told
 
 
 def _status_reason(status: int) -> str:

@@ -1,4 +1,4 @@
-"""The quality job: ask each arm every judged query, one at a time."""
+"""The quality job: ask each arm every judged query, one request at a time."""
 
 import asyncio
 from collections.abc import Sequence
@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from evaluations.core.content import size
 from evaluations.core.judged import Query
 from evaluations.core.quality import Answers
+from evaluations.core.spec import QualitySpec
+from evaluations.engines.asking import Asker, Turnstile
 from evaluations.engines.client import Answer, ArmClient
 from evaluations.engines.control import Control
-from evaluations.engines.pacer import Pacer
 
 RETRY_PAUSES = (0.1, 0.5)
 RETRY_UNTIL_STREAK = 2
@@ -25,15 +26,19 @@ def collect_answers(
     control: Control,
     max_rate: float | None = None,
     labelled: int | None = None,
+    quality: QualitySpec | None = None,
 ) -> dict[str, Answers]:
     """Only the first `labelled` queries are scored, so failing on the rest ends the asking but does not stop an arm."""
-    pacer = Pacer(max_rate)
+    quality, scored = quality or QualitySpec(), labelled or len(queries)
+    gap = max((1 / rate for rate in (max_rate, quality.rate) if rate), default=0)
+    turnstiles = {client.target: Turnstile(gap) for client in clients}
+    askers = {client.name: Asker(client, turnstiles[client.target]) for client in clients}
 
     async def ask_every_arm() -> dict[str, Answers]:
         async with asyncio.TaskGroup() as group:
             tasks = {
-                client.name: group.create_task(_ask_all(client, queries, control, pacer, labelled or len(queries)))
-                for client in clients
+                name: group.create_task(_ask_all(asker, queries, control, scored, quality.batch_size))
+                for name, asker in askers.items()
             }
         return {name: task.result() for name, task in tasks.items()}
 
@@ -41,25 +46,28 @@ def collect_answers(
         return run(ask_every_arm())
 
 
-async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control, pacer: Pacer, scored: int) -> Answers:
-    async def ask(query: Query) -> Answer:
-        await asyncio.sleep(pacer.delay(client.target))
-        return await client.ask(query.text)
-
+async def _ask_all(asker: Asker, queries: Sequence[Query], control: Control, scored: int, batch_size: int) -> Answers:
     answers, streak, kept = Answers(), 0, 0
+    batch: dict[str, Answer] = {}
     for place, query in enumerate(queries, start=1):
-        first = answer = await ask(query)
+        if (place - 1) % batch_size == 0:
+            batch = await asker.batch(queries[place - 1 : place - 1 + batch_size])
+        answer = batch.get(query.key)
+        # Alone, a search that failed in a batch gives its own status, and fails only if a user's would.
+        if answer is None or (answer.failure and not asker.turned_away):
+            answer = await asker.ask(query)
+        first = answer
         for pause in RETRY_PAUSES if streak < RETRY_UNTIL_STREAK else ():
-            if not answer.failure:
+            if not answer.failure or asker.turned_away:
                 break
             await asyncio.sleep(pause)
-            answer = await ask(query)
+            answer = await asker.ask(query)
         control.done += 1
 
         if answer.failure:
             answers.failures[query.key] = answer.failure
             streak += 1
-            if streak >= (STOP_AT_STREAK if answers.rankings else STOP_IF_NEVER_ANSWERED):
+            if asker.turned_away or streak >= (STOP_AT_STREAK if answers.rankings else STOP_IF_NEVER_ANSWERED):
                 control.done += len(queries) - place
                 answers.stopped = place <= scored
                 break
@@ -67,6 +75,8 @@ async def _ask_all(client: ArmClient, queries: Sequence[Query], control: Control
         streak = 0
         answers.retried += answer is not first
         answers.rankings[query.key] = answer.ids
+        if answer.keywords_only is not None:
+            answers.keywords_only = answer.keywords_only and answers.keywords_only is not False
         answers.titles.update(answer.titles)
         for doc_id, content in (answer.documents or {}).items():
             is_new = doc_id not in answers.documents and size(content) > len(content["title"])

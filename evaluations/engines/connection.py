@@ -97,7 +97,8 @@ class Connection(asyncio.Protocol):
             self._exchange = None
             # An answer that states no length ends when the server hangs up.
             unframed = exchange.status and not exchange.headers.keys() & {b"content-length", b"transfer-encoding"}
-            exchange.finish(perf_counter(), None if unframed and not error else ConnectionResetError())
+            broken = error if isinstance(error, ssl.SSLError) else ConnectionResetError()
+            exchange.finish(perf_counter(), None if unframed and not error else broken)
 
     # The parser calls these.
 
@@ -130,10 +131,9 @@ class Connection(asyncio.Protocol):
 class Pool:
     """Opens a connection whenever none is idle. A bounded pool would queue requests and blame the wait on the arm."""
 
-    def __init__(self, host: str, port: int, tls: bool, timeout: float) -> None:
+    def __init__(self, host: str, port: int, tls: ssl.SSLContext | None, timeout: float) -> None:
         self._loop = asyncio.get_running_loop()
-        self._address: dict[str, Any] = {"host": host, "port": port}
-        self._address["ssl"] = ssl.create_default_context() if tls else None
+        self._address: dict[str, Any] = {"host": host, "port": port, "ssl": tls}
         self._timeout, self._closed = timeout, False
         self._connecting: set[asyncio.Task[None]] = set()
         self.open: set[Connection] = set()

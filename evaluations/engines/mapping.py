@@ -14,6 +14,7 @@ from jmespath.functions import Functions
 from evaluations.core.columns import MAX_OWN_NUMBER
 from evaluations.core.content import Content, content_of, size
 from evaluations.core.spec import ResponseSpec
+from evaluations.engines.presets import PRESETS
 
 PLAIN_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 CONSTANT = re.compile(r"\d+(\.\d+)?", re.ASCII)
@@ -58,12 +59,10 @@ def _functions(node: Any) -> Iterator[str]:
 
 def mapping_faults(response: ResponseSpec) -> Iterator[tuple[str, str]]:
     """Each key of the mapping that is wrong, with what to do."""
-    paths = response.model_dump(
-        exclude_none=True, exclude={"pairs_header", "columns", "fields", "accept", "time_budget_ms"}
-    )
+    paths = {key: path for key, path in response if isinstance(path, str) and key != "pairs_header"}
     named = [(key, path) for key in ("columns", "fields") for path in getattr(response, key).values()]
     for key, expression in [*paths.items(), *named]:
-        if key == "pairs" and CONSTANT.fullmatch(expression):
+        if (key == "pairs" and CONSTANT.fullmatch(expression)) or (key.startswith("server_") and not expression):
             continue
         try:
             parsed = jmespath.compile(expression).parsed
@@ -75,6 +74,8 @@ def mapping_faults(response: ResponseSpec) -> Iterator[tuple[str, str]]:
                 yield key, f"JMESPath has no function {name}()"
     if response.pairs and response.pairs_header:
         yield "pairs_header", "give either pairs or pairs_header"
+    if response.server_ms and response.server_seconds:
+        yield "server_seconds", "give either server_ms or server_seconds"
 
 
 def as_amount(value: Any) -> float | None:
@@ -114,26 +115,39 @@ def _values(finders: dict[str, Finder], hit: Any) -> dict[str, Any]:
     return values
 
 
+def parse(body: bytes) -> Any:
+    try:
+        return orjson.loads(body.removeprefix(codecs.BOM_UTF8))
+    except orjson.JSONDecodeError:
+        raise BadAnswer("the answer is not JSON") from None
+
+
 class ResponseMapping:
-    def __init__(self, response: ResponseSpec, depth: int) -> None:
+    def __init__(self, response: ResponseSpec, depth: int, engine: str = "http") -> None:
+        """`response` has the engine's preset filled in."""
         self._spec, self._depth = response, depth
-        self._hits, self._id = _finder(response.hits), _finder(response.id)
-        self._title, self._pairs, self._server_ms, self._expect = (
+        self._preset = None if engine == "http" else PRESETS[engine]
+        self._hits, self._id = _finder(response.hits or "hits"), _finder(response.id or "id")
+        server_time = response.server_ms or response.server_seconds
+        self._to_ms = 1 if response.server_ms else 1000
+        self._title, self._pairs, self._server_time, self._expect = (
             _finder(expression) if expression else None
-            for expression in (response.title, response.pairs, response.server_ms, response.expect)
+            for expression in (response.title, response.pairs, server_time, response.expect)
         )
         self._columns = {name: _finder(expression) for name, expression in response.columns.items()}
         parts = {"title": response.title, "text": response.text, "picture": response.picture}
         self._parts = {name: _finder(expression) for name, expression in parts.items() if expression}
         self._fields = {name: _finder(expression) for name, expression in response.fields.items()}
 
-    def read(self, body: bytes, with_titles: bool) -> tuple[list[str], dict[str, str], float | None, float | None]:
+    def read(self, document: Any, with_titles: bool) -> tuple[list[str], dict[str, str], float | None, float | None]:
         """The ids in the order served, titles by id, the rerank pairs and the engine's own time."""
         try:
-            document = orjson.loads(body.removeprefix(codecs.BOM_UTF8))
-        except orjson.JSONDecodeError:
-            raise BadAnswer("the answer is not JSON") from None
-        try:
+            if self._preset and type(document) is dict:
+                for name, words in self._preset.signs(document):
+                    if name not in self._spec.accept:
+                        raise BadAnswer(f"partial answer: {words}")
+                if self._preset.fill_in:
+                    self._preset.fill_in(document)
             if self._expect and self._expect(document) is not True:
                 raise BadAnswer(f"partial answer: response.expect ({self._spec.expect}) is not true")
             hits = self._find_hits(document)
@@ -142,14 +156,13 @@ class ResponseMapping:
                 ids,
                 self._titles(ids, hits) if with_titles else {},
                 as_amount(self._pairs(document)) if self._pairs else None,
-                as_amount(self._server_ms(document)) if self._server_ms else None,
+                self._server_ms(document) if self._server_time else None,
             )
         except (JMESPathError, TypeError, ValueError, RecursionError) as error:
             raise BadAnswer(f"the response mapping does not fit the answer ({type(error).__name__})") from None
 
-    def own_numbers(self, body: bytes) -> dict[str, float]:
+    def own_numbers(self, document: Any) -> dict[str, float]:
         """From an answer that `read` accepted. One that is absent or no number is unknown, and fails nothing."""
-        document = orjson.loads(body.removeprefix(codecs.BOM_UTF8)) if self._columns else None
         numbers = {}
         for name, find in self._columns.items():
             with suppress(JMESPathError, TypeError, ValueError, RecursionError):
@@ -157,17 +170,24 @@ class ResponseMapping:
                     numbers[name] = number
         return numbers
 
-    def documents(self, body: bytes, ids: list[str]) -> dict[str, Content]:
+    def documents(self, document: Any, ids: list[str]) -> dict[str, Content]:
         """The top hits of an answer that `read` accepted, best first. A path that does not fit fails nothing."""
         found: dict[str, Content] = {}
         if self._parts or self._fields:
-            hits = self._find_hits(orjson.loads(body.removeprefix(codecs.BOM_UTF8)))
+            hits = self._find_hits(document)
             for doc_id, hit in zip(ids[:DOCUMENT_DEPTH], hits, strict=False):
                 with suppress(orjson.JSONEncodeError):
                     content = content_of(**_values(self._parts, hit), fields=_values(self._fields, hit).items())
                     if size(content):
                         found.setdefault(doc_id, content)
         return found
+
+    def _server_ms(self, document: Any) -> float | None:
+        if (amount := as_amount(self._server_time and self._server_time(document))) is None:
+            return None
+        if (budget := self._spec.time_budget_ms) and amount * self._to_ms >= budget:
+            raise BadAnswer(f"possibly partial answer: the search used up response.time_budget_ms ({budget:g})")
+        return amount * self._to_ms
 
     def _find_hits(self, document: Any) -> list[Any]:
         hits = self._hits(document)

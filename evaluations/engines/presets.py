@@ -1,10 +1,11 @@
 """What is known of each search engine. docs/engines.md has the same in a table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import parse_qs
 
+from evaluations.core.placeholders import strings
 from evaluations.core.spec import ArmSpec, ResponseSpec
 from evaluations.engines import partial
 from evaluations.engines.partial import Signs, at
@@ -204,3 +205,24 @@ def parameters(arm: ArmSpec) -> dict[str, Any]:
     within = body.get("params")
     in_url = parse_qs((arm.url or "").partition("?")[2], keep_blank_values=True)
     return body | (within if isinstance(within, dict) else {}) | in_url | arm.params
+
+
+def preset_faults(arm: ArmSpec) -> Iterator[tuple[str, str]]:
+    preset, own = PRESETS[arm.engine], parameters(arm)
+    for name in arm.response.accept:
+        if name not in preset.acceptable:
+            choices = ", ".join(preset.acceptable) or "none"
+            yield "response", f"'{name}' is not a sign that can be accepted. This engine has {choices}"
+    if arm.response.time_budget_ms and not _has_time(effective_response(arm)):
+        yield "response", "time_budget_ms needs the engine's own time. Add server_ms"
+    if arm.engine == "solr":
+        omits = own.get("omitHeader", False)
+        if omits is True or any(value.lower() not in ("false", "off", "no") for value in strings(omits)):
+            yield "params", "omitHeader hides Solr's only sign of a partial answer. Remove it"
+    kept = ",".join(strings(own.get("filter_path")))
+    if kept and preset.signs is partial.elasticsearch and not ("timed_out" in kept and "_shards" in kept):
+        yield "params", "filter_path hides the signs of a partial answer. Add timed_out and _shards to it"
+
+
+def _has_time(response: ResponseSpec) -> bool:
+    return bool(response.server_ms or response.server_seconds)

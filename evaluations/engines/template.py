@@ -1,17 +1,23 @@
-"""Turns an arm's template and a query into a request. The query is only ever data."""
+"""Turns an arm's template and a query into a request. The query and its row are only ever data."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
 import orjson
 from yarl import URL
 
+from evaluations.core.placeholders import PLACEHOLDER as PLACEHOLDER
+from evaluations.core.placeholders import SECRET_NAME as SECRET_NAME
+from evaluations.core.placeholders import names_after, placeholders, strings, whole_placeholder
+from evaluations.core.row import row_values
 from evaluations.core.spec import ArmSpec
+from evaluations.engines.credentials import auth_header, auth_header_name, check_secrets, credential_faults
+from evaluations.engines.credentials import secret_names as secret_names
+from evaluations.engines.filling import LEFT_OUT, Row, Text, compile_body
+from evaluations.engines.presets import effective, preset_faults
 
-PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}")
-SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
 DEFAULT_HEADERS = {"User-Agent": "jointdash", "Accept": "application/json", "Accept-Encoding": "gzip"}
@@ -19,21 +25,8 @@ FRAMING_HEADERS = ("content-length", "transfer-encoding")
 URL_SYNTAX = "%/:@!$&'()*+,;=?~"
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-
-
-def _placeholders(value: Any) -> list[str]:
-    return [name for text in _strings(value) for name in PLACEHOLDER.findall(text)]
-
-
-def secret_names(arm: ArmSpec) -> set[str]:
-    used = _placeholders([arm.url, arm.params, arm.body, arm.headers])
-    return {name.removeprefix("secret.") for name in used if name.startswith("secret.")}
+class Unsendable(Exception):
+    """The query's row lacks a value that the request cannot do without."""
 
 
 def _origin(url: str) -> URL:
@@ -46,7 +39,7 @@ def _origin(url: str) -> URL:
     if not origin.raw_host or not re.fullmatch(r"[\w.:-]+", origin.raw_host):
         raise ValueError("it needs a host name, as in http://localhost:9200/search")
     if origin.user is not None or origin.password is not None:
-        raise ValueError("put the user and password in an Authorization header, as a {{secret.NAME}}")
+        raise ValueError("put the user and password under 'auth', or in an Authorization header, as a {{secret.NAME}}")
     return origin
 
 
@@ -66,22 +59,30 @@ def template_faults(arm: ArmSpec) -> Iterator[tuple[str, str]]:
         yield "url", "nothing after '#' reaches a server. Write %23 for the character itself"
     parts = {"url": arm.url, "params": arm.params, "body": arm.body, "headers": arm.headers}
     for key, part in parts.items():
-        for name in _placeholders(part):
-            prefix, _, secret = name.partition(".")
-            if name not in ("query", "depth") and not (prefix == "secret" and SECRET_NAME.fullmatch(secret)):
-                yield (
-                    key,
-                    f"{{{{{name}}}}} is not a placeholder. Use {{{{query}}}}, {{{{depth}}}} or {{{{secret.NAME}}}}",
-                )
-    if "query" in _placeholders(arm.headers):
+        for name in placeholders(part):
+            kind, _, rest = name.partition(".")
+            known = SECRET_NAME.fullmatch(rest) if kind == "secret" else kind == "row" and rest
+            if name not in ("query", "depth") and not known:
+                allowed = "{{query}}, {{depth}}, {{row.NAME}} or {{secret.NAME}}"
+                yield key, f"{{{{{name}}}}} is not a placeholder. Use {allowed}"
+    if "query" in placeholders(arm.headers):
         yield "headers", "a header cannot carry every query faithfully. Put {{query}} in the url, params or body"
-    elif "query" not in _placeholders(parts):
+    elif "query" not in placeholders(parts):
         yield "url", 'the query is never sent. Put "{{query}}" in the url, params or body'
-    for name, value in arm.headers.items():
+    headers = [("headers", name, value) for name, value in arm.headers.items()]
+    for key, name, value in headers + [("auth", name, "") for name in [auth_header_name(arm)] if name]:
         if not HEADER_NAME.fullmatch(name) or not value.isprintable():
-            yield "headers", f"'{name}' needs a name without spaces or colons, and a value on one line"
+            yield key, f"'{name}' needs a name without spaces or colons, and a value on one line"
         if name.lower() in FRAMING_HEADERS:
-            yield "headers", f"{name} is set for each request. Remove it"
+            yield key, f"{name} is set for each request. Remove it"
+        if name.lower() == "host" and names_after("row.", value):
+            yield key, "a row cannot fill in Host, so that no query can choose where it is sent"
+    yield from credential_faults(arm)
+    yield from preset_faults(arm)
+
+
+def row_names_in_path(arm: ArmSpec) -> set[str]:
+    return names_after("row.", (arm.url or "").partition("?")[0])
 
 
 def _escaped(text: str) -> str:
@@ -92,66 +93,78 @@ def _escaped_in_path(text: str) -> str:
     return _escaped(text).replace(".", "%2E")
 
 
+def _as_written(text: str) -> str:
+    return quote(text, safe=URL_SYNTAX)
+
+
+def _on_one_line(text: str) -> str:
+    return text if text.isprintable() else "".join(each if each.isprintable() else _escaped(each) for each in text)
+
+
 class RequestTemplate:
     def __init__(self, arm: ArmSpec, secrets: Mapping[str, str], depth: int) -> None:
-        self._values = {f"secret.{name}": value for name, value in secrets.items()} | {"depth": str(depth)}
-        self._depth = depth
-        self._body = None if arm.body is None else self._compile(arm.body)
-        url = arm.url or ""
-        self.origin, self._method = _origin(url), arm.method
+        check_secrets(arm, secrets)
+        arm = effective(arm)
+        fixed = {f"secret.{name}": value for name, value in secrets.items()} | {"depth": str(depth)}
+        self.origin, self._method = _origin(arm.url or ""), arm.method
+        self._uses_rows = bool(arm.row_names)
+        self._body = None if arm.body is None else compile_body(arm.body, fixed)
 
-        headers = {"Host": self.origin.host_port_subcomponent or "", **DEFAULT_HEADERS}
+        own = {name: Text(value, fixed, value=_on_one_line) for name, value in arm.headers.items()}
+        self._row_headers = {name: text for name, text in own.items() if text.row_names}
+        given = {name: text.pattern.format("") for name, text in own.items() if not text.row_names}
+        usual = {"Host": self.origin.host_port_subcomponent or "", **DEFAULT_HEADERS}
         if self._body:
-            headers["Content-Type"] = "application/json"
-        own = {name: "".join(self._pieces(value, str, str)) for name, value in arm.headers.items()}
-        headers = {name: value for name, value in headers.items() if name.lower() not in map(str.lower, own)} | own
+            usual["Content-Type"] = "application/json"
+        headers = {name: value for name, value in usual.items() if name.lower() not in map(str.lower, own)}
+        headers |= given | auth_header(arm, secrets)
         self._headers = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
 
-        path, _, query_string = ORIGIN.sub("", url, count=1).partition("?")
-        self._path = self._pieces(path or "/", lambda text: quote(text, safe=URL_SYNTAX), _escaped)
-        fields = [self._pieces(query_string, lambda text: quote(text, safe=URL_SYNTAX), _escaped)] * bool(query_string)
+        path, _, query_string = ORIGIN.sub("", arm.url or "", count=1).partition("?")
+        self._path = Text(path or "/", fixed, _as_written, _escaped_in_path)
+        # Each parameter: what comes before its text, the text, and the row's name if that is the whole of it.
+        self._fields = [("", Text(each, fixed, _as_written, _escaped), "") for each in query_string.split("&") if each]
         for name, values in arm.params.items():
-            for value in _strings(values):
-                first, *rest = self._pieces(value, _escaped, _escaped)
-                fields.append([f"{_escaped(name)}={first}", *rest])
-        self._fields = fields
+            for value in strings(values):
+                text = Text(value, fixed, _escaped, _escaped)
+                self._fields.append((f"{_escaped(name)}=", text, whole_placeholder(value).partition("row.")[2]))
+        self._query_string = "&".join(start + text.pattern for start, text, _ in self._fields)
 
-    def render(self, query: str) -> bytes:
+    def render(self, query: str, row: str = "") -> bytes:
         """The whole HTTP/1.1 request."""
+        address, headers, body = self.parts(query, row)
+        content = orjson.dumps(body) if self._body else b""
+        length = f"Content-Length: {len(content)}\r\n" if self._method == "POST" else ""
+        return f"{self._method} {address} HTTP/1.1\r\n{headers}{length}\r\n".encode() + content
+
+    def parts(self, query: str, row: str = "") -> tuple[str, str, Any]:
+        """The path with its query string, the header lines, and the body or None."""
+        if self._uses_rows:
+            return self._with_row(query, row_values(row))
+        path = self._path.pattern.format(_escaped_in_path(query) if self._path.has_query else "")
+        address = f"{path}?{self._query_string.format(_escaped(query))}" if self._fields else path
+        return address, self._headers, self._body(query, {}) if self._body else None
+
+    def _with_row(self, query: str, row: Row) -> tuple[str, str, Any]:
+        for name in self._path.row_names:
+            if name not in row:
+                raise Unsendable(f"not sent: the url's path needs {{{{row.{name}}}}}, and the query has no such value")
         escaped = _escaped(query)
-        path = _escaped_in_path(query).join(self._path) if len(self._path) > 1 else self._path[0]
-        if self._fields:
-            path += "?" + "&".join([escaped.join(pieces) for pieces in self._fields])
-        body = orjson.dumps(self._body(query)) if self._body else b""
-        length = f"Content-Length: {len(body)}\r\n" if self._method == "POST" else ""
-        return f"{self._method} {path} HTTP/1.1\r\n{self._headers}{length}\r\n".encode() + body
+        fields = [
+            start + filled
+            for start, text, whole in self._fields
+            for one in ([{whole: item} for item in row[whole]] if type(row.get(whole)) is list else [row])
+            if (filled := text.fill(escaped, one)) is not None
+        ]
+        path = self._path.fill(_escaped_in_path(query), row) or "/"
+        lines = [f"{name}: {value}\r\n" for name, text in self._row_headers.items() if (value := text.fill("", row))]
+        body = self._body(query, row) if self._body else None
+        address = f"{path}?{'&'.join(fields)}" if fields else path
+        return address, self._headers + "".join(lines), {} if body is LEFT_OUT else body
 
-    def _pieces(self, text: str, literal: Callable[[str], str], value: Callable[[str], str]) -> list[str]:
-        """Fill in all but the query, and return the pieces between which it goes.
 
-        The text is read once, so a query or a secret that holds {{…}} is never expanded.
-        """
-        pieces = [""]
-        for place, part in enumerate(PLACEHOLDER.split(text)):
-            if place % 2 == 0:
-                pieces[-1] += literal(part)
-            elif part == "query":
-                pieces.append("")
-            else:
-                pieces[-1] += value(self._values[part])
-        return pieces
-
-    def _compile(self, node: Any) -> Callable[[str], Any]:
-        """The query goes into the parsed body, where no quote of its own can end a string."""
-        if not _placeholders(node):
-            return lambda query: node
-        if isinstance(node, dict):
-            members = [(key, self._compile(item)) for key, item in node.items()]
-            return lambda query: {key: build(query) for key, build in members}
-        if isinstance(node, list):
-            items = [self._compile(item) for item in node]
-            return lambda query: [build(query) for build in items]
-        if PLACEHOLDER.split(node) == ["", "depth", ""]:
-            return lambda query: self._depth
-        pieces = self._pieces(node, str, str)
-        return lambda query: query.join(pieces)
+def post(path: str, headers: str, content_type: str, content: bytes) -> bytes:
+    """Another request with the header lines of a search."""
+    others = re.sub(r"(?im)^content-type:.*\n", "", headers)
+    head = f"POST {path} HTTP/1.1\r\n{others}Content-Type: {content_type}\r\nContent-Length: {len(content)}\r\n\r\n"
+    return head.encode() + content

@@ -17,9 +17,11 @@ from evaluations.core.spec import ExperimentSpec
 from evaluations.core.traffic import Traffic
 from evaluations.core.workload import build_workload
 from evaluations.engines.mapping import mapping_faults
+from evaluations.engines.presets import PRESETS
 from evaluations.engines.template import template_faults
 from evaluations.formats.column_file import ColumnFile
 from evaluations.formats.experiment_files import Files, SettingsError
+from evaluations.formats.row_names import row_faults
 from evaluations.formats.yaml_file import Place, YamlFile, dotted
 from evaluations.load.plan import plan_run
 
@@ -76,6 +78,8 @@ def _with_data(spec: ExperimentSpec, files: Files) -> ExperimentData:
     traffic, traffic_log = files.traffic(spec.traffic) if spec.traffic.has_log else (None, None)
     workload = build_workload(judged.queries, traffic, spec.classes)
     if faults := list(_unknown_classes(spec, list(workload.shares))):
+        raise SettingsError(faults)
+    if faults := list(row_faults(spec, judged.queries, traffic)):
         raise SettingsError(faults)
     if spec.sends_load:
         try:
@@ -162,7 +166,7 @@ def _explain(detail: ErrorDetails) -> str:
         case "list_type":
             return "this should be a list, as in [one, two] or lines that start with '- '"
         case "literal_error" if key == "engine":
-            return f"there is no preset for '{given}'. Use engine: http, and name the hits under 'response'"
+            return f"there is no preset for '{given}'. Use one of {', '.join(PRESETS)}; http fits any JSON answer"
     found = f", not '{given[:60]}'" if isinstance(given, str) and "headers" not in detail["loc"] else ""
     return detail["msg"].replace("Input should", "this should").partition(", unable to parse")[0] + found
 

@@ -48,7 +48,7 @@ class Lane:
         self.arm, self.in_flight = arm, 0
         self.last_sent = self.last_ended = 0.0
         self._stream, self._queries, self._on_answer = stream, stream.query.data, on_answer
-        self._texts, self._judged = workload.traffic.texts, workload.judged_keys
+        self._texts, self._rows, self._judged = workload.traffic.texts, workload.rows, workload.judged_keys
         size = len(stream)
         self._due = array("d", [nan]) * size
         self._turn, self._failure = bytearray(size), bytearray(size)
@@ -62,7 +62,9 @@ class Lane:
         self.last_sent = sent = perf_counter()
         self._due[index], self._turn[index], self._lag_ms[index] = due, turn, (sent - due) * 1000
         self.in_flight += 1
-        self.arm.client.send(self._texts[self._queries[index]], partial(self._record, index))
+        query = self._queries[index]
+        row = self._rows[query] if self._rows else ""
+        self.arm.client.send(self._texts[query], partial(self._record, index), False, row)
 
     def hold_back(self, index: int, due: float, turn: int) -> None:
         """A request kept from a swamped arm still counts against it: its user got no answer."""

@@ -66,9 +66,8 @@ def _collect(job: Job, control: Control) -> None:
     run = job.run
     facts = frozen_facts(run, with_log=False)
     queries = to_ask(facts.queries, facts.grades)
-    answers = collect_answers(
-        _clients(run, run.spec.live_arms), queries, control, run.spec.load.max_rate, len(facts.scored_queries)
-    )
+    clients, scored = _clients(run, run.spec.live_arms), len(facts.scored_queries)
+    answers = collect_answers(clients, queries, control, run.spec.load.max_rate, scored, run.spec.quality)
     ArmAnswers.objects.bulk_create(
         ArmAnswers(run=run, arm=name, stopped=each.stopped, data=pack(each)) for name, each in answers.items()
     )

@@ -8,8 +8,9 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
 
 from evaluations.core.errors import InputError
+from evaluations.core.placeholders import SECRET_NAME
 from evaluations.core.spec import ArmSpec
-from evaluations.engines.template import SECRET_NAME, secret_names
+from evaluations.engines.credentials import PEM_START, check_secrets, secret_names
 from evaluations.models import Project, Secret
 from evaluations.services.projects import ensure_project, project_slug
 
@@ -33,8 +34,10 @@ def unsealed(ciphertext: str) -> str:
 
 def _checked(name: str, value: str) -> str:
     value = value.strip()
-    if not value or not value.isprintable():
-        raise InputError(f"The secret {name} must be one line of text, and not empty.")
+    if PEM_START in value:
+        value = "\n".join(line.strip() for line in value.splitlines())
+    if not value or not (value.replace("\n", "") if PEM_START in value else value).isprintable():
+        raise InputError(f"The secret {name} must be one line of text or a PEM file's text, and not empty.")
     return value
 
 
@@ -71,14 +74,18 @@ def read_secrets(project: str, arms: Iterable[ArmSpec]) -> dict[str, str]:
                     f"Arm '{arm.name}' uses {{{{secret.{name}}}}}, which is not set. Set the environment variable "
                     f"{ENVIRONMENT_PREFIX}{name}, or store it with `jointdash secret {name}`."
                 )
+        check_secrets(arm, values)
     return values
 
 
 def read_stored_secret(project: Project, name: str) -> str:
     try:
-        return _cipher().decrypt(Secret.objects.get(project=project, name=name).ciphertext).decode()
+        value = _cipher().decrypt(Secret.objects.get(project=project, name=name).ciphertext).decode()
     except (Secret.DoesNotExist, InvalidToken):
         raise InputError(
             f"The secret {name} is missing, or was stored under another JOINTDASH_SECRET_KEY. "
             f"Store it with `jointdash secret {name} --project {project.slug}`."
         ) from None
+    if not value.isprintable():
+        raise InputError(f"The secret {name} has several lines, so it cannot be sent as a key. Choose another.")
+    return value

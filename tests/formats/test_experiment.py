@@ -72,7 +72,7 @@ def read(tmp_path):
             "line 9, arms[0].response.hits: 'hits[[' is not JMESPath",
         ),
         ("    params", "    response: {pairs: len(hits)}\n    params", "JMESPath has no function len()"),
-        ("    params", "    engine: solr\n    params", "there is no preset for 'solr'"),
+        ("    params", "    engine: xapian\n    params", "there is no preset for 'xapian'"),
         ("arms:", "arms:\n  - {name: B, rankings: x}", "two arms are named 'B'"),
         ("load:", "loop: &loop [*loop]\nload:", "nested over 60 deep"),
         (FILE, "", "holds keys and values"),

@@ -8,7 +8,7 @@ from evaluations.services.secrets import remove_secret, store_secret
 
 
 class Command(JointdashCommand):
-    help = "Store a secret for arms to send as {{secret.NAME}}. The value is read from standard input."
+    help = "Store a secret for arms to use as {{secret.NAME}}. The value, a line or PEM, is read from standard input."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name", metavar="NAME")

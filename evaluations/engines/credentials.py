@@ -1,0 +1,142 @@
+"""An arm's auth and TLS settings, and the ways in which its secrets could show."""
+
+import base64
+import re
+import ssl
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import quote, quote_plus
+
+import orjson
+
+from evaluations.core.errors import InputError
+from evaluations.core.placeholders import PLACEHOLDER, is_a_secret, names_after, placeholders
+from evaluations.core.spec import ArmSpec, TlsSpec
+from evaluations.engines.presets import PRESETS
+
+HIDDEN = "…"
+PEM_START = "-----BEGIN "
+
+
+def sent_secret_names(arm: ArmSpec) -> set[str]:
+    """Those that go into the request itself."""
+    return names_after("secret.", [arm.url, arm.params, arm.body, arm.headers, arm.auth and arm.auth.model_dump()])
+
+
+def secret_names(arm: ArmSpec) -> set[str]:
+    return sent_secret_names(arm) | names_after("secret.", arm.tls and arm.tls.model_dump())
+
+
+def _filled(text: str, secrets: Mapping[str, str]) -> str:
+    return PLACEHOLDER.sub(lambda found: secrets[found[1].removeprefix("secret.")], text.strip())
+
+
+def _basic(arm: ArmSpec, secrets: Mapping[str, str]) -> str:
+    if not arm.auth or not arm.auth.password:
+        return ""
+    user = _filled(arm.auth.user or "", secrets)
+    if ":" in user:
+        raise InputError(f"Arm '{arm.name}': the user of basic auth cannot have a colon.")
+    return base64.b64encode(f"{user}:{_filled(arm.auth.password, secrets)}".encode()).decode()
+
+
+def _auth_place(arm: ArmSpec) -> tuple[str, str]:
+    """The header, and what comes before the credential in it. No header, if an API key has nowhere to go."""
+    if not arm.auth:
+        return "", ""
+    if not arm.auth.api_key:
+        return "Authorization", "Bearer " if arm.auth.bearer else "Basic "
+    usual = PRESETS[arm.engine].key_header or ("", "")
+    return usual if (arm.auth.header or usual[0]).lower() == usual[0].lower() else (arm.auth.header or "", "")
+
+
+def auth_header_name(arm: ArmSpec) -> str:
+    return _auth_place(arm)[0]
+
+
+def auth_header(arm: ArmSpec, secrets: Mapping[str, str]) -> dict[str, str]:
+    if not arm.auth:
+        return {}
+    name, scheme = _auth_place(arm)
+    return {name: scheme + (_basic(arm, secrets) or _filled(arm.auth.bearer or arm.auth.api_key or "", secrets))}
+
+
+def tls_context(arm: ArmSpec, secrets: Mapping[str, str]) -> ssl.SSLContext:
+    """With a `ca`, no other authority is trusted."""
+    tls = arm.tls or TlsSpec()
+    try:
+        context = ssl.create_default_context(cadata=_pem(tls.ca, secrets) if tls.ca else None)
+    except (ssl.SSLError, ValueError):
+        raise InputError(f"Arm '{arm.name}': tls.ca is not a certificate in PEM.") from None
+    if tls.ca:
+        # As curl does. Python's stricter default refuses authorities made by hand, which lack some extensions.
+        context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    if tls.certificate and tls.key:
+        # Python reads a key only from a file. The folder is this user's alone, and gone at once.
+        with tempfile.TemporaryDirectory() as folder:
+            certificate, key = Path(folder, "certificate"), Path(folder, "key")
+            certificate.write_text(_pem(tls.certificate, secrets))
+            key.write_text(_pem(tls.key, secrets))
+            try:
+                # Without a password, OpenSSL would ask for one on the worker's terminal.
+                context.load_cert_chain(certificate, key, password="")
+            except ssl.SSLError:
+                raise InputError(
+                    f"Arm '{arm.name}': tls.certificate and tls.key must be a certificate and its own key, both in "
+                    "PEM, and the key with no passphrase."
+                ) from None
+    return context
+
+
+def _pem(text: str, secrets: Mapping[str, str]) -> str:
+    """A bundle's comments may hold any character, and OpenSSL takes ASCII."""
+    return _filled(text, secrets).encode("ascii", "ignore").decode() + "\n"
+
+
+def check_secrets(arm: ArmSpec, secrets: Mapping[str, str]) -> None:
+    """Refuse values that do not fit where the arm puts them."""
+    for name in sorted(sent_secret_names(arm)):
+        if not secrets[name].isprintable():
+            raise InputError(f"Arm '{arm.name}' sends the secret {name}, which has several lines. PEM is for 'tls'.")
+    auth_header(arm, secrets)
+    if arm.tls:
+        tls_context(arm, secrets)
+
+
+def credential_faults(arm: ArmSpec) -> Iterator[tuple[str, str]]:
+    if arm.auth:
+        header = auth_header_name(arm)
+        if not header:
+            yield "auth", "this engine has no header of its own for an API key. Add one, as in 'header: X-API-Key'"
+        elif header.lower() in map(str.lower, arm.headers):
+            yield "auth", f"this sets {header}, and so does 'headers'. Remove one"
+        if (user := arm.auth.user) and not is_a_secret(user) and (placeholders(user) or not user.isprintable()):
+            yield "auth", 'the user is one line of plain text, or "{{secret.NAME}}"'
+    if arm.tls and not (arm.url or "").lower().startswith("https:"):
+        yield "tls", "this needs a url that starts with https://"
+    for key in ("ca", "certificate") if arm.tls else ():
+        if (text := getattr(arm.tls, key)) is None or is_a_secret(text):
+            continue
+        if "PRIVATE KEY-----" in text:
+            yield "tls", f"'{key}' holds a private key. Store the key as a secret, and name it under 'key'"
+        elif PEM_START not in text or placeholders(text):
+            yield "tls", f"'{key}' takes the text of a PEM file, or \"{{{{secret.NAME}}}}\", and never a file's name"
+
+
+def _spellings(value: str) -> tuple[str, ...]:
+    in_url, in_json = quote(value, safe=""), orjson.dumps(value).decode()[1:-1]
+    return value, in_url, in_url.replace(".", "%2E"), quote_plus(value), in_json, in_json.replace("/", "\\/")
+
+
+class Redactor:
+    """Hides each secret as it is, as a URL or JSON spells it, and inside basic auth."""
+
+    def __init__(self, arm: ArmSpec, secrets: Mapping[str, str]) -> None:
+        values = {*secrets.values(), _basic(arm, secrets).rstrip("=")} - {""}
+        spellings = {spelled for value in values for spelled in _spellings(value)}
+        # The longest first, since one secret may begin with another.
+        self._pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+
+    def __call__(self, text: str) -> str:
+        return re.sub(self._pattern, HIDDEN, text) if self._pattern else text
