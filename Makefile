@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark real-engines
 
 demo: .venv/.runtime
 	$(BIN)/jointdash demo $(ARGS)
@@ -22,6 +22,9 @@ benchmark: .venv/.dev
 	$(BIN)/python -m benchmarks.rating
 	$(BIN)/python -m benchmarks.sender
 	$(BIN)/python -m benchmarks.memory
+
+real-engines: .venv/.dev
+	$(BIN)/python -m benchmarks.real_engines $(ENGINES) $(BEIR)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -11,6 +11,8 @@ from evaluations.engines.retry_after import LONGEST_WAIT, backoff
 
 MOST_WAITS = 5
 """In a row, with no arm of the target answered in between."""
+MOST_GIVEN_UP = 2
+"""In a row. One may be a query too heavy for the server, which says nothing of the next."""
 MOST_FAILED_BATCHES = 2
 
 
@@ -37,9 +39,14 @@ class Turnstile:
 class Asker:
     def __init__(self, client: ArmClient, turnstile: Turnstile) -> None:
         self._client, self._turnstile = client, turnstile
-        self._failed_batches = 0
-        self.turned_away = False
-        """The server would not relent, so it is asked no more."""
+        self._failed_batches = self._given_up = 0
+        self.waited: set[str] = set()
+        """The keys of the queries that were refused at first."""
+
+    @property
+    def turned_away(self) -> bool:
+        """The server will not relent, so it is asked no more."""
+        return self._given_up >= MOST_GIVEN_UP
 
     async def ask(self, query: Query) -> Answer:
         return (await self._patiently([query]))[0]
@@ -69,13 +76,20 @@ class Asker:
             else:
                 answers = [await self._client.ask(queries[0].text, queries[0].filters)]
             if (wait := answers[0].wait) is None:
-                turnstile.answered += 1
+                turnstile.answered, self._given_up = turnstile.answered + 1, 0
                 return answers
             if answered != turnstile.answered:
                 waits, answered = 0, turnstile.answered
-            if wait > LONGEST_WAIT or waits == MOST_WAITS:
-                self.turned_away = True
-                why = f"asked for a wait of over {LONGEST_WAIT:g} s" if wait > LONGEST_WAIT else "kept refusing"
-                return [replace(answers[0], failure=f"{answers[0].failure}; the server {why}, so lower quality.rate")]
+            if wait > LONGEST_WAIT:
+                self._given_up = MOST_GIVEN_UP
+                return [_given_up(answers[0], f"asked for a wait of over {LONGEST_WAIT:g} s")]
             turnstile.pause(wait or backoff(waits))
+            if waits == MOST_WAITS:
+                self._given_up += 1
+                return [_given_up(answers[0], "kept refusing")]
+            self.waited.update(query.key for query in queries)
             waits += 1
+
+
+def _given_up(answer: Answer, why: str) -> Answer:
+    return replace(answer, failure=f"{answer.failure}; the server {why}. A lower quality.rate may help")

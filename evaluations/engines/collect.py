@@ -58,7 +58,7 @@ async def _ask_all(asker: Asker, queries: Sequence[Query], control: Control, sco
             answer = await asker.ask(query)
         first = answer
         for pause in RETRY_PAUSES if streak < RETRY_UNTIL_STREAK else ():
-            if not answer.failure or asker.turned_away:
+            if not answer.failure or answer.wait is not None:
                 break
             await asyncio.sleep(pause)
             answer = await asker.ask(query)
@@ -73,7 +73,7 @@ async def _ask_all(asker: Asker, queries: Sequence[Query], control: Control, sco
                 break
             continue
         streak = 0
-        answers.retried += answer is not first
+        answers.retried += answer is not first or query.key in asker.waited
         answers.rankings[query.key] = answer.ids
         if answer.keywords_only is not None:
             answers.keywords_only = answer.keywords_only and answers.keywords_only is not False

@@ -42,7 +42,7 @@ def refusing(times, status=429, wait=None, then=None):
 )
 def test_it_waits_as_long_as_it_is_told(engine, status, wait):
     answers = collect(engine.arm("A", refusing(1, status, wait)))["A"]
-    assert (len(answers.rankings), answers.failures) == (7, {})
+    assert (len(answers.rankings), answers.failures, answers.retried) == (7, {}, 1)
     assert engine.seen[1].arrived - engine.seen[0].arrived >= 1
 
 
@@ -51,13 +51,21 @@ def test_a_wait_holds_every_arm_of_the_target(engine):
     assert engine.of("B")[-1].arrived - engine.of("A")[0].arrived >= 1
 
 
-@pytest.mark.parametrize(("wait", "requests", "why"), [(None, 6, "kept refusing"), ("3600", 1, "over 120 s")])
+@pytest.mark.parametrize(("wait", "requests", "why"), [(None, 12, "kept refusing"), ("3600", 1, "over 120 s")])
 @pytest.mark.parametrize("batch_size", [1, 3])
 def test_a_server_that_never_relents_stops_the_arm(engine, monkeypatch, wait, requests, why, batch_size):
     monkeypatch.setattr(asking, "backoff", lambda waits: 0)
     answers = collect(arm_of(engine, "opensearch", refusing(1000, wait=wait)), batch_size=batch_size)["A"]
     assert (answers.stopped, len(engine.seen)) == (True, requests)
     assert why in answers.failures["0"]
+
+
+def test_one_query_that_is_always_refused_fails_alone(engine):
+    async def handler(request):
+        return web.Response(status=429, headers={"Retry-After": "0.001"}) if "3" in request.query["q"] else hits()
+
+    answers = collect(engine.arm("A", handler))["A"]
+    assert (list(answers.failures), len(answers.rankings), answers.stopped) == (["3"], 6, False)
 
 
 def test_a_wait_can_be_cancelled(engine):

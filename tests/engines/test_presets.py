@@ -182,7 +182,7 @@ def test_an_arm_means_the_same_when_stored_or_exported(kind, own):
     if own:
         filled = effective(exported)
         assert (filled.method, filled.response.id) == ("GET", "id")
-        assert not (filled.response.server_ms or filled.response.server_seconds)
+        assert (filled.response.server_ms, filled.response.server_seconds) == ("", None)
 
 
 @pytest.mark.parametrize(
