@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
 
+from evaluations.core.content import Content
+from evaluations.core.scale import Step
+
 Grades = dict[str, dict[str, float]]
 """Query key, then document id, to the grade that counts."""
 
@@ -40,6 +43,14 @@ class JudgedData:
     labels: list[Label]
     notes: list[str] = field(default_factory=list)
     """What a reader should be told about the files, none of it an error."""
+    format: str = ""
+    """A short stable name for the labels' layout, such as "trec-qrels"."""
+    documents: dict[str, Content] = field(default_factory=dict)
+    """What the file says of each document, by id."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """Other facts worth showing, by what they count: "judgements without a grade"."""
+    steps: list[Step] = field(default_factory=list)
+    """The scale, if the file declares one."""
 
 
 def merge_labels(labels: Iterable[Label]) -> Grades:

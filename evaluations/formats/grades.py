@@ -9,6 +9,7 @@ from typing import Literal
 from evaluations.core.errors import InputError
 from evaluations.core.wording import counted
 from evaluations.formats.numbers import decimal_mark, parse_number
+from evaluations.formats.proposal import in_order, propose
 from evaluations.formats.table import Table
 from evaluations.formats.text import show
 
@@ -21,8 +22,12 @@ _VALUES_LISTED = 12
 class ScaleError(InputError):
     """The grades need a mapping. The parts are kept for a page, where the mapping is given in another way."""
 
-    def __init__(self, problem: str, example: str, has_words: bool) -> None:
+    def __init__(self, problem: str, example: str, has_words: bool, counts: Mapping[str, int] | None = None) -> None:
         self.problem, self.example = problem, example
+        self.histogram = in_order(counts or {})
+        """Every spelling and its count, from the lowest grade up."""
+        self.proposal = propose(self.histogram)
+        """A grade for every spelling, or nothing. It is for a person to confirm."""
         self.otherwise = (
             "Leave the grade blank where a pair is unjudged."
             if has_words
@@ -69,7 +74,9 @@ def grade_values(table: Table, scale: GradeScale) -> dict[str, float]:
     for raw in counts:
         if raw not in values:
             message = f"the grade {show(raw)} {problem}. The file has {_histogram(counts, numbers)}."
-            raise ScaleError(str(table.fault(cells.index(raw), message)), _example(numbers), None in numbers.values())
+            raise ScaleError(
+                str(table.fault(cells.index(raw), message)), _example(numbers), None in numbers.values(), counts
+            )
     return values
 
 

@@ -23,7 +23,7 @@ def read_judged(labels: Path, queries: Path | None = None, grades: GradeScale = 
         labels, queries = beir.find_qrels(labels), queries or beir.find_queries(labels)
         if labels.stem != "test":
             notes.append(f"The folder has no test split, so the labels are those of qrels/{labels.name}.")
-    table, read_notes = read_label_rows(labels)
+    table, name, read_notes = read_label_rows(labels)
     notes += read_notes
     found = collect_queries(table)
     keys = table.columns["query_id" if "query_id" in table.columns else "query"]
@@ -35,7 +35,7 @@ def read_judged(labels: Path, queries: Path | None = None, grades: GradeScale = 
         found = _listed_queries(found, listed_key, listed)
     read = _labels(table, keys, grades)
     notes += _note_blanks(table) + _note_conflicts(table, keys, read) + _note_rounded_ids(table)
-    return JudgedData(list(found.values()), read, notes)
+    return JudgedData(list(found.values()), read, notes, name)
 
 
 def _labels(table: Table, keys: list[str], scale: GradeScale) -> list[Label]:

@@ -36,8 +36,8 @@ _WANTED = f"Labels are TREC qrels (`{' '.join(QRELS)}`), BEIR qrels, or a CSV fi
 _SWAPPED = "Give the labels first and the rankings after them."
 
 
-def read_label_rows(path: Path) -> tuple[Table, list[str]]:
-    """Give a table with a query_id or a query, a doc_id and a grade, and any notes on how it was read."""
+def read_label_rows(path: Path) -> tuple[Table, str, list[str]]:
+    """Give a table with a query_id or a query, a doc_id and a grade, the format's name, and any notes."""
     text = read_text(path)
     refuse_markup(path, text, _WANTED)
     header = find_header(path, text, LABEL_ROLES, SEPARATORS + " ")
@@ -45,15 +45,15 @@ def read_label_rows(path: Path) -> tuple[Table, list[str]]:
         number, line = first_row(text)
         fields, cells = line.split(), line.strip().split("\t")
         if len(fields) == len(QRELS) and _is_iteration(fields[1]):
-            return _read_qrels(path, text), []
+            return _read_qrels(path, text), "trec-qrels", []
         if len(cells) == len(_BEIR.names) and parse_number(cells[-1].strip()) is not None:
-            return read_table(path, text, _BEIR), []
+            return read_table(path, text, _BEIR), "beir-qrels", []
         if len(fields) == len(RUN) and _is_iteration(fields[1]):
             raise fault(path, number, f"{show(line)} looks like a ranking (a TREC run), not a label. {_SWAPPED}")
         if not header:
             raise fault(path, number, f"{show(line)} is neither a header nor a line of qrels. {_WANTED}")
     notes = _check_header(path, header)
-    return read_table(path, text, header), notes
+    return read_table(path, text, header), "csv", notes
 
 
 def _is_iteration(field: str) -> bool:

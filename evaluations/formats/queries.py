@@ -1,6 +1,6 @@
 """The queries of a judged set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evaluations.core.judged import Query
@@ -30,14 +30,16 @@ class QueryFile:
     has_ids: bool
     spans_splits: bool
     """BEIR keeps the queries of every split in one file."""
+    format: str = ""
+    notes: list[str] = field(default_factory=list)
 
 
 def read_queries(path: Path) -> QueryFile:
     text = read_text(path)
-    table = _read_rows(path, text)
+    table, name = _read_rows(path, text)
     table.tidy()
     table.require("query")
-    return QueryFile(path, collect_queries(table), "query_id" in table.columns, is_json(text))
+    return QueryFile(path, collect_queries(table), "query_id" in table.columns, name == "beir-queries", name)
 
 
 def collect_queries(table: Table) -> dict[str, Query]:
@@ -59,18 +61,18 @@ def collect_queries(table: Table) -> dict[str, Query]:
     return queries
 
 
-def _read_rows(path: Path, text: str) -> Table:
+def _read_rows(path: Path, text: str) -> tuple[Table, str]:
     if is_json(text):
-        return read_beir_queries(path, text)
+        return read_beir_queries(path, text), "beir-queries"
     if is_trec_topics(text):
-        return read_trec_topics(path, text)
+        return read_trec_topics(path, text), "trec-topics"
     refuse_markup(path, text, _WANTED)
     header = find_header(path, text, _ROLES)
     if header and "query" in header.columns:
-        return read_table(path, text, header)
+        return read_table(path, text, header), "csv"
     number, line = first_row(text)
     if header and (header.line == number or len(header.columns) > 1):
         raise missing_column(path, header, "query", _EXAMPLE)
     if "\t" in line:
-        return read_tabbed_topics(path, text)
+        return read_tabbed_topics(path, text), "tabbed-topics"
     raise fault(path, number, f"{show(line)} is not a header with a query column. {_WANTED}")

@@ -88,7 +88,7 @@ def _by_row(data: JudgedData, columns: list[str]) -> Rated:
         for name in nobody
     ]
     labels = [label for label in data.labels if label.rater not in nobody]
-    return Rated(JudgedData(data.queries, labels, data.notes + notes), columns)
+    return Rated(replace(data, labels=labels, notes=data.notes + notes), columns)
 
 
 def _by_column(path: Path, text: str, header: Header, scale: GradeScale) -> Rated:
@@ -117,7 +117,7 @@ def _by_column(path: Path, text: str, header: Header, scale: GradeScale) -> Rate
         labels += [Label(key, doc_id, values[raw], raw, name) for key, doc_id, raw in rows if raw]
     repeated = len(keys) - len(set(zip(keys, doc_ids, strict=True)))
     notes = [f"{repeated:,} of the rows repeat an earlier pair. Each rater's last grade counts."] if repeated else []
-    return Rated(JudgedData(list(queries.values()), labels, notes), raters, left_out)
+    return Rated(JudgedData(list(queries.values()), labels, notes, "rater-columns"), raters, left_out)
 
 
 def _other_columns(header: Header) -> dict[str, int]:

@@ -1,17 +1,22 @@
 """A file as text, the limits on it, and the wording of a fault in it."""
 
+import gzip
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
-from typing import BinaryIO
 
 from evaluations.core.errors import InputError
+from evaluations.formats.workbook import sheet_text
 
 MAX_BYTES = 500_000_000
 MAX_LINES = 20_000_000
 MAX_ID_LENGTH = 2_000
 MAX_TEXT_LENGTH = 20_000
+
+_GZIP, _ZIP, _OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def fault(path: Path, line: int | None, message: str) -> InputError:
@@ -24,10 +29,13 @@ def show(value: str) -> str:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
+def opened(path: Path) -> Iterator[BufferedIOBase]:
+    """The file's bytes, unpacked if it is gzip."""
     try:
         with path.open("rb") as file:
-            yield file
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise fault(path, None, "the gzip file is damaged or cut short. Copy or compress it again.") from None
     except FileNotFoundError:
         raise fault(path, None, "there is no such file. Check the path.") from None
     except IsADirectoryError:
@@ -44,7 +52,7 @@ def decode(path: Path, data: bytes, first_line: int = 1) -> str:
             path,
             first_line + error.object.count(b"\n", 0, error.start),
             f"the file is not UTF-8 text (byte 0x{error.object[error.start]:02X}). Save it as UTF-8: "
-            'in a spreadsheet, choose "CSV UTF-8". Unpack a compressed file first.',
+            'in a spreadsheet, choose "CSV UTF-8". Unpack it, if it is compressed other than by gzip.',
         ) from None
     if "\0" in text:
         raise nul_fault(path, first_line + text.count("\n", 0, text.index("\0")))
@@ -57,13 +65,28 @@ def nul_fault(path: Path, line: int) -> InputError:
     )
 
 
-def read_text(path: Path) -> str:
-    """Read a whole file that is not empty, with every line ending as a line feed."""
+def read_bytes(path: Path) -> bytes:
     with opened(path) as file:
-        # A pipe has no size until it is read.
+        # A pipe has no size until it is read, nor has what gzip holds.
         if path.stat().st_size > MAX_BYTES or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-            raise fault(path, None, f"the file is over the limit of {MAX_BYTES // 10**6} MB. Use a part of it.")
-    text = decode(path, data)
+            raise fault(path, None, f"the content is over the limit of {MAX_BYTES // 10**6} MB. Use a part of it.")
+    return data
+
+
+def _as_text(path: Path, data: bytes) -> str:
+    if data.startswith(_OLD_OFFICE):
+        raise fault(path, None, "this is an XLS workbook, or one with a password. Save it as plain XLSX or CSV.")
+    if not data.startswith(_ZIP):
+        return decode(path, data)
+    try:
+        return sheet_text(data, MAX_BYTES)
+    except InputError as error:
+        raise fault(path, None, str(error)) from None
+
+
+def read_text(path: Path) -> str:
+    """Read a whole file that is not empty, with every line ending as a line feed. It may be gzip or XLSX."""
+    text = _as_text(path, read_bytes(path))
     if "\r" in text:
         # Python's csv module on Windows ends lines with two returns when the file is opened carelessly.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
