@@ -1,5 +1,6 @@
 """An arm's answers to the judged queries, and their scores."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from evaluations.core.content import Content
 from evaluations.core.judged import Grades, Query, Rankings
 from evaluations.core.measures import score_rankings
+from evaluations.core.row import query_key
 from evaluations.core.spec import ExperimentSpec
 
 MOST_UNLABELLED = 1000
@@ -68,9 +70,19 @@ def to_ask(queries: Sequence[Query], grades: Grades) -> list[Query]:
 
 def keyed(rankings: Rankings, queries: Sequence[Query]) -> Rankings:
     """A ranking file may name its queries by text where the judged set has ids."""
-    if any(query.key in rankings for query in queries):
-        return rankings
-    return {query.key: rankings[query.text] for query in queries if query.text in rankings}
+    if not any(query.filters for query in queries):
+        if any(query.key in rankings for query in queries):
+            return rankings
+        return {query.key: rankings[query.text] for query in queries if query.text in rankings}
+    # The text alone will do for a query with filters, unless another query has the same words.
+    uses = Counter(query.text for query in queries)
+    by_id = any(query.key in rankings and query.key != query_key(query.text, query.filters) for query in queries)
+    found = {}
+    for query in queries:
+        names = [query_key(query.text, query.filters), *([query.text] if uses[query.text] == 1 else [])]
+        if name := next((name for name in ([query.key] if by_id else names) if name in rankings), None):
+            found[query.key] = rankings[name]
+    return found
 
 
 def score_answers(answers: Answers, queries: Sequence[Query], grades: Grades, spec: ExperimentSpec) -> Scored:

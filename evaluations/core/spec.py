@@ -224,6 +224,8 @@ class JudgedSetSpec(Settings):
     labels: str | None = None
     queries: str | None = None
     grades: dict[str, float] | Literal["as-is"] | None = None
+    query_path: str | None = None
+    only: dict[Literal["locale", "split", "version"], str] = {}
     source: Annotated[Literal["import", "clicks", "model"], Lower] = "import"
     without: list[Annotated[Literal["clicks", "model"], Lower]] = []
 

@@ -38,10 +38,12 @@ class Files:
     def judged(self, named: JudgedSetSpec) -> tuple[JudgedData, int | None]:
         queries = self.path(("judged_set", "queries"), named.queries) if named.queries else None
         if named.labels is not None:
-            return read_judged(self.path(("judged_set", "labels"), named.labels), queries, named.grades), None
+            labels = self.path(("judged_set", "labels"), named.labels)
+            return read_judged(labels, queries, named.grades, named.query_path, named.only), None
         if queries is None:
             raise SettingsError([(("judged_set", "stored"), "there is no project here to look in. Name files")])
-        return JudgedData(list(read_queries(queries).queries.values()), []), None
+        listed = read_queries(queries, named.query_path, named.only)
+        return JudgedData(list(listed.queries.values()), [], listed.notes), None
 
     def traffic(self, named: TrafficSpec) -> tuple[Traffic, int | None]:
         if named.log is None:

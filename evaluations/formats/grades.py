@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Literal
 
@@ -55,8 +55,8 @@ def is_plain_grade(number: float | None) -> bool:
     return number is not None and number.is_integer() and number <= TOP_PLAIN_GRADE
 
 
-def grade_values(table: Table, scale: GradeScale) -> dict[str, float]:
-    """Give the grade for each spelling in the grade column. A blank has none."""
+def grade_values(table: Table, scale: GradeScale, hint: Callable[[int], str] = lambda row: "") -> dict[str, float]:
+    """Give the grade for each spelling in the grade column. A blank has none. `hint` says more of a faulty row."""
     cells = table.columns["grade"]
     counts = Counter(cells)
     del counts[""]
@@ -73,10 +73,9 @@ def grade_values(table: Table, scale: GradeScale) -> dict[str, float]:
         problem = "is not in the mapping of grades"
     for raw in counts:
         if raw not in values:
-            message = f"the grade {show(raw)} {problem}. The file has {_histogram(counts, numbers)}."
-            raise ScaleError(
-                str(table.fault(cells.index(raw), message)), _example(numbers), None in numbers.values(), counts
-            )
+            row = cells.index(raw)
+            message = f"the grade {show(raw)} {problem}. The file has {_histogram(counts, numbers)}.{hint(row)}"
+            raise ScaleError(str(table.fault(row, message)), _example(numbers), None in numbers.values(), counts)
     return values
 
 

@@ -26,6 +26,16 @@ DOC_ID = (
 GRADE = ("grade", "rating", "relevance", "label", "judgment", "judgement", "rel", "relevancegrade", "relevancelabel")
 RANK = ("rank", "position", "docposition", "pos")
 
+LABEL_ROLES = {
+    "query_id": QUERY_ID,
+    "query": QUERY,
+    "doc_id": DOC_ID,
+    "grade": (*GRADE, "escilabel", "relevancescore", "score"),
+    "rater": ("rater", "raterid", "ratername", "judge", "judgeid", "annotator", "annotatorid", "assessor", "labeler"),
+    "class": QUERY_CLASS,
+    "need": ("informationneed",),
+}
+
 SEPARATORS = ",\t;|"
 LINES_SEARCHED = 30
 MAX_HEADER_LENGTH = 100_000
@@ -59,7 +69,7 @@ def find_header(path: Path, text: str, roles: Roles, separators: str = SEPARATOR
         above: list[str] = []
         for number, line in islice(leading_lines(text), LINES_SEARCHED):
             names = split_names(line, separator)
-            columns = _columns(names, roles)
+            columns = columns_of(names, roles)
             fit = len(columns), -sum(known[plain_name(names[column])] for column in columns.values())
             if fit > best_fit and not _is_data(header := Header(number, separator, names, columns), above):
                 best, best_fit = header, fit
@@ -91,7 +101,7 @@ def split_names(line: str, separator: str) -> list[str]:
     return [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
-def _columns(names: list[str], roles: Roles) -> dict[str, int]:
+def columns_of(names: list[str], roles: Roles) -> dict[str, int]:
     plain = [plain_name(name) for name in names]
     columns = {}
     for role, synonyms in roles.items():

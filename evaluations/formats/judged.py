@@ -1,50 +1,77 @@
 """A judged set: labels, joined to their queries."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import compress, repeat
 from pathlib import Path
 
 from evaluations.core.judged import JudgedData, Label, Query
 from evaluations.core.wording import counted
 from evaluations.formats import beir
+from evaluations.formats.filters import query_keys
 from evaluations.formats.grades import GradeScale, grade_values
 from evaluations.formats.label_files import read_label_rows
 from evaluations.formats.queries import QueryFile, collect_queries, read_queries
+from evaluations.formats.rows import Only, Rows
 from evaluations.formats.table import Table
 from evaluations.formats.text import fault, show
 
-_ROUNDED_ID = re.compile(r"^[0-9][.,][0-9]+E\+[0-9]+$", re.MULTILINE)
+_ROUNDED_ID = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
 
 
-def read_judged(labels: Path, queries: Path | None = None, grades: GradeScale = None) -> JudgedData:
-    """Read a labels file or a BEIR folder. With no queries file, the queries are those that the labels name."""
+def read_judged(
+    labels: Path,
+    queries: Path | None = None,
+    grades: GradeScale = None,
+    query_path: str | None = None,
+    only: Only = None,
+) -> JudgedData:
+    """Read a labels file or a BEIR folder. With no queries file, the queries are those that the labels name.
+
+    `query_path` says where a _rank_eval request has the query's text.
+    """
     notes = []
     if labels.is_dir():
         labels, queries = beir.find_qrels(labels), queries or beir.find_queries(labels)
         if labels.stem != "test":
             notes.append(f"The folder has no test split, so the labels are those of qrels/{labels.name}.")
-    table, name, read_notes = read_label_rows(labels)
-    notes += read_notes
-    found = collect_queries(table)
-    keys = table.columns["query_id" if "query_id" in table.columns else "query"]
-    if queries is not None:
-        listed = read_queries(queries)
+    rows = read_label_rows(labels, grades, query_path, only)
+    listed = read_queries(queries, query_path, only, beside_labels=True) if queries else None
+    data = judged_from(rows, listed, grades)
+    return replace(data, notes=notes + data.notes)
+
+
+def judged_from(rows: Rows, listed: QueryFile | None, grades: GradeScale) -> JudgedData:
+    table, notes = rows.table, rows.notes + rows.label_notes
+    found, keys = collect_queries(table), query_keys(table)
+    if listed is not None:
         listed_key = _join(table, keys, found, listed)
-        notes += _note_other_texts(found, listed_key, listed)
+        notes += [note for note in listed.notes if note not in notes] + _note_other_texts(found, listed_key, listed)
         keys = [listed_key[key] for key in keys]
         found = _listed_queries(found, listed_key, listed)
-    read = _labels(table, keys, grades)
-    notes += _note_blanks(table) + _note_conflicts(table, keys, read) + _note_rounded_ids(table)
-    return JudgedData(list(found.values()), read, notes, name)
+    read = _labels(rows, keys, grades)
+    notes += _note_blanks(table) + ([] if rows.rater_columns else _note_conflicts(table, keys, read))
+    notes += _note_rounded_ids(table)
+    # A mapping makes another scale than the one that the file declares.
+    steps = [] if isinstance(grades, Mapping) else rows.steps
+    return JudgedData(list(found.values()), read, notes, rows.format, rows.documents, rows.counts, steps)
 
 
-def _labels(table: Table, keys: list[str], scale: GradeScale) -> list[Label]:
+def _labels(read: Rows, keys: list[str], scale: GradeScale) -> list[Label]:
+    table = read.table
+
+    def in_column(row: int) -> str:
+        if not read.rater_columns:
+            return ""
+        return f" That is in the column {show(table.columns['rater'][row])}: remove it if it is no rater's."
+
     raws, doc_ids = table.columns["grade"], table.columns["doc_id"]
     if "" in doc_ids:
         for row, (doc_id, raw) in enumerate(zip(doc_ids, raws, strict=True)):
             if raw and not doc_id:
                 raise table.fault(row, f"the grade {show(raw)} has no doc_id. Fill it in, or remove the row.")
-    values = grade_values(table, scale)
+    values = grade_values(table, scale, in_column)
     if not values:
         raise fault(table.path, None, "every grade is blank. Grade some results, or check that this is the right file.")
     rows = compress(zip(keys, doc_ids, map(values.get, raws), raws, table.column("rater"), strict=True), raws)
@@ -62,6 +89,18 @@ def _join(table: Table, keys: list[str], found: dict[str, Query], listed: QueryF
     joined = {}
     for key, query in found.items():
         matches = ([key] if key in listed.queries else []) if by_id else by_text.get(query.text or key, [])
+        if query.filters:
+            # A query with no id cannot take on filters, since they are part of its key.
+            fitting = [match for match in matches if listed.queries[match].filters == query.filters]
+            bare = [match for match in matches if listed.has_ids and not listed.queries[match].filters]
+            if matches and not (matches := fitting or bare):
+                message = f"query {show(key)} has other filters in {listed.path.name}. Make them agree."
+                raise table.fault(keys.index(key), message)
+        elif len({listed.queries[match].filters for match in matches}) > 1:
+            matches = [match for match in matches if not listed.queries[match].filters]
+            if not matches:
+                message = f"{listed.path.name} has {show(query.text)} under several filters. Give the labels theirs."
+                raise table.fault(keys.index(key), message)
         if not matches:
             raise table.fault(keys.index(key), _lacks(query, listed))
         if len(matches) > 1:
@@ -98,7 +137,7 @@ def _listed_queries(found: dict[str, Query], listed_key: dict[str, str], listed:
     queries = {}
     for key, query in listed.queries.items():
         if other := labelled.get(key):
-            queries[key] = Query(key, query.text, query.query_class or other.query_class, query.need or other.need)
+            queries[key] = Query(*(own or theirs for own, theirs in zip(query, other, strict=True)))
         elif not listed.spans_splits:
             queries[key] = query
     return queries
@@ -106,7 +145,7 @@ def _listed_queries(found: dict[str, Query], listed_key: dict[str, str], listed:
 
 def _note_other_texts(found: dict[str, Query], listed_key: dict[str, str], listed: QueryFile) -> list[str]:
     pairs = [(query, listed.queries[listed_key[key]]) for key, query in found.items() if query.text not in ("", key)]
-    differing = [(query, other) for query, other in pairs if _loose(query.text) != _loose(other.text)]
+    differing = [(query, other) for query, other in pairs if _loose(other.text) not in ("", _loose(query.text))]
     if not differing:
         return []
     query, other = differing[0]
@@ -114,6 +153,11 @@ def _note_other_texts(found: dict[str, Query], listed_key: dict[str, str], liste
         f"The labels and {listed.path.name} give different texts for {counted(len(differing), 'query', 'queries')}: "
         f"{show(query.key)} was labelled as {show(query.text)} but is searched as {show(other.text)}."
     ]
+
+
+def _at(table: Table, line: int) -> str:
+    place = table.place(line)
+    return f"on {place}" if place.startswith(("line ", "row ")) else f"in {place}"
 
 
 def _note_blanks(table: Table) -> list[str]:
@@ -124,7 +168,7 @@ def _note_blanks(table: Table) -> list[str]:
     if not lines:
         return []
     return [
-        f"{table.path.name} has {counted(len(lines), 'row')} with a blank grade, first on line {lines[0]}. "
+        f"{table.path.name} has {counted(len(lines), 'row')} with a blank grade, first {_at(table, lines[0])}. "
         "A blank means unjudged, not 0."
     ]
 
@@ -145,17 +189,17 @@ def _note_conflicts(table: Table, keys: list[str], labels: list[Label]) -> list[
     (key, doc_id, _), line = next(iter(conflicts.items()))
     advice = "" if "rater" in table.columns else " If they come from different people, add a rater column."
     return [
-        f"{table.path.name} gives conflicting grades to {counted(len(conflicts), 'pair')}, first on line {line} "
+        f"{table.path.name} gives conflicting grades to {counted(len(conflicts), 'pair')}, first {_at(table, line)} "
         f"(query {show(key)}, document {show(doc_id)}). The last grade counts.{advice}"
     ]
 
 
 def _note_rounded_ids(table: Table) -> list[str]:
     doc_ids = table.columns["doc_id"]
-    joined = "\n".join(doc_ids)
-    if "E+" not in joined or not (match := _ROUNDED_ID.search(joined)):
+    if not (rounded := next((each for each in doc_ids if "E+" in each and _ROUNDED_ID.fullmatch(each)), None)):
         return []
+    place = table.place(table.lines[doc_ids.index(rounded)])
     return [
-        f"{table.path.name}, line {table.lines[doc_ids.index(match[0])]}: the id {show(match[0])} looks rounded by a "
+        f"{table.path.name}, {place}: the id {show(rounded)} looks rounded by a "
         "spreadsheet, and will match no hit. Export the file again with that column as text."
     ]

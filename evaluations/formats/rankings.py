@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from evaluations.core.judged import Rankings
+from evaluations.formats.dialects.quepid_csv import read_snapshot
+from evaluations.formats.filters import query_keys, read_filtered
 from evaluations.formats.grades import is_plain_grade
 from evaluations.formats.header import (
     DOC_ID,
@@ -20,7 +22,7 @@ from evaluations.formats.header import (
     plain_name,
 )
 from evaluations.formats.numbers import read_numbers
-from evaluations.formats.table import Table, read_table
+from evaluations.formats.table import Table
 from evaluations.formats.text import fault, read_text, refuse_markup, show
 from evaluations.formats.trec import QRELS, RUN, first_row
 from evaluations.formats.trec_run import rank_by_score, read_trec_run
@@ -35,6 +37,8 @@ def read_rankings(path: Path) -> Rankings:
     """Key each ranking by the file's query id or, where it has none, by the query's text."""
     text = read_text(path)
     refuse_markup(path, text, _WANTED)
+    if snapshot := read_snapshot(path, text):
+        return _ranked(snapshot, "rank")
     header = find_header(path, text, _ROLES, SEPARATORS + " ")
     if header and len(header.columns) > 1:
         return _read_csv(path, text, header)
@@ -59,8 +63,17 @@ def _read_csv(path: Path, text: str, header: Header) -> Rankings:
     order_role = next((role for role in preferred if role in header.columns), None)
     if order_role is None:
         _check_file_order_is_meant(path, header)
-    table = read_table(path, text, header)
-    rankings: Rankings = {key: [] for key in table.require(key_role)}
+    table = read_filtered(path, text, header)
+    if order_role == "score" and plain_name(header.name("doc_id")) == "corpusid":
+        scores = read_numbers(_rows_with_hits(table, order_role), "score")
+        if scores and all(map(is_plain_grade, scores)):
+            raise fault(path, header.line, f"these look like labels (BEIR qrels), not rankings. {_SWAPPED}")
+    return _ranked(table, order_role)
+
+
+def _ranked(table: Table, order_role: str | None) -> Rankings:
+    table.columns["key"] = query_keys(table)
+    rankings: Rankings = {key: [] for key in table.columns["key"]}
     hits = _rows_with_hits(table, order_role)
     doc_ids = hits.columns["doc_id"]
     if not doc_ids:
@@ -68,13 +81,11 @@ def _read_csv(path: Path, text: str, header: Header) -> Rankings:
     if order_role is None:
         scores = -np.arange(len(doc_ids), dtype=np.float64)
     elif order_role == "rank":
-        scores = -np.array(_distinct_ranks(hits, key_role))
+        scores = -np.array(_distinct_ranks(hits))
     else:
         scores = np.array(read_numbers(hits, "score"))
-        if plain_name(header.name("doc_id")) == "corpusid" and all(map(is_plain_grade, scores.tolist())):
-            raise fault(path, header.line, f"these look like labels (BEIR qrels), not rankings. {_SWAPPED}")
     keys: dict[str, int] = {}
-    query = np.array([keys.setdefault(key, len(keys)) for key in hits.columns[key_role]])
+    query = np.array([keys.setdefault(key, len(keys)) for key in hits.columns["key"]])
     return rankings | rank_by_score(list(keys), query, doc_ids, scores)
 
 
@@ -99,10 +110,10 @@ def _rows_with_hits(table: Table, order_role: str | None) -> Table:
     return hits
 
 
-def _distinct_ranks(hits: Table, key_role: str) -> list[float]:
+def _distinct_ranks(hits: Table) -> list[float]:
     ranks = read_numbers(hits, "rank")
     taken: set[tuple[str, float]] = set()
-    for row, place in enumerate(zip(hits.columns[key_role], ranks, strict=True)):
+    for row, place in enumerate(zip(hits.columns["key"], ranks, strict=True)):
         if place in taken:
             message = f"query {show(place[0])} has a second hit at rank {hits.columns['rank'][row]}."
             raise hits.fault(row, f"{message} Give each hit its own rank, and each system its own file.")

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,13 +25,15 @@ class Table:
     lines: list[int]
     """The file's line number for each row."""
     columns: dict[str, list[str]]
+    place: Callable[[int], str] = "line {}".format
+    """Words for one of `lines`. In JSON they number the queries, and the words are a path."""
 
     def column(self, role: str) -> list[str]:
         """A column's cells, all blank if the file lacks it."""
         return self.columns.get(role) or [""] * len(self.lines)
 
     def fault(self, row: int, message: str) -> InputError:
-        return fault(self.path, self.lines[row], message)
+        return InputError(f"{self.path}, {self.place(self.lines[row])}: {message}")
 
     def require(self, role: str) -> list[str]:
         """A column in which no cell may be blank."""
@@ -42,7 +44,7 @@ class Table:
 
     def select(self, rows: list[int]) -> "Table":
         columns = {role: [cells[row] for row in rows] for role, cells in self.columns.items()}
-        return Table(self.path, [self.lines[row] for row in rows], columns)
+        return replace(self, lines=[self.lines[row] for row in rows], columns=columns)
 
     def tidy(self) -> None:
         """Refuse overlong cells, and remove differences that nobody meant. Ids stay exactly as they are."""
@@ -51,8 +53,9 @@ class Table:
             if len(longest := max(cells, key=len, default="")) > limit:
                 message = f"the {role} {show(longest)} is over the limit of {limit:,} characters. Shorten it."
                 raise self.fault(cells.index(longest), message)
-            if role in _PROSE | _NAMES and "\u00a0" in "".join(cells):
-                cells[:] = [cell.replace("\u00a0", " ") for cell in cells]
+            if role in _PROSE | _NAMES and any("\u00a0" in cell for cell in set(cells)):
+                spaced = {cell: cell.replace("\u00a0", " ") for cell in set(cells)}
+                cells[:] = map(spaced.__getitem__, cells)
             if role in _NAMES:
                 cells[:] = _in_one_spelling(cells)
 

@@ -16,6 +16,7 @@ MAX_LINES = 20_000_000
 MAX_ID_LENGTH = 2_000
 MAX_TEXT_LENGTH = 20_000
 
+PARQUET = b"PAR1\x15"
 _GZIP, _ZIP, _OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -59,7 +60,7 @@ def decode(path: Path, data: bytes, first_line: int = 1) -> str:
     return text
 
 
-def nul_fault(path: Path, line: int) -> InputError:
+def nul_fault(path: Path, line: int | None) -> InputError:
     return fault(
         path, line, "there is a NUL character, which cannot be stored. Remove it, or save the file as UTF-8 text."
     )
@@ -76,6 +77,8 @@ def read_bytes(path: Path) -> bytes:
 def _as_text(path: Path, data: bytes) -> str:
     if data.startswith(_OLD_OFFICE):
         raise fault(path, None, "this is an XLS workbook, or one with a password. Save it as plain XLSX or CSV.")
+    if data.startswith(PARQUET):
+        raise fault(path, None, "this is Parquet, which is read only for labels. Save the table as CSV.")
     if not data.startswith(_ZIP):
         return decode(path, data)
     try:
@@ -86,7 +89,19 @@ def _as_text(path: Path, data: bytes) -> str:
 
 def read_text(path: Path) -> str:
     """Read a whole file that is not empty, with every line ending as a line feed. It may be gzip or XLSX."""
-    text = _as_text(path, read_bytes(path))
+    return _tidied(path, _as_text(path, read_bytes(path)))
+
+
+def read_text_or_parquet(path: Path) -> str | bytes:
+    """As `read_text`, but Parquet comes as its bytes."""
+    if (data := read_bytes(path)).startswith(PARQUET):
+        return data
+    text = _as_text(path, data)
+    del data
+    return _tidied(path, text)
+
+
+def _tidied(path: Path, text: str) -> str:
     if "\r" in text:
         # Python's csv module on Windows ends lines with two returns when the file is opened carelessly.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -16,14 +16,21 @@ from evaluations.core.spec import ExperimentSpec
 from evaluations.formats.grades import GradeScale
 from evaluations.formats.judged import read_judged
 from evaluations.formats.rankings import read_rankings
+from evaluations.formats.rows import Only
 
 
 def score_files(
-    labels: Path, rankings: Sequence[Path], queries: Path | None, scale: GradeScale, **settings: Any
+    labels: Path,
+    rankings: Sequence[Path],
+    queries: Path | None,
+    scale: GradeScale,
+    query_path: str | None = None,
+    only: Only = None,
+    **settings: Any,
 ) -> Report:
     """`settings` are top-level keys of an experiment file, such as `gain`."""
     spec = files_spec(rankings, **{"name": "score", "judged_set": {"labels": str(labels)}} | settings)
-    judged = read_judged(labels, queries, scale)
+    judged = read_judged(labels, queries, scale, query_path, only)
     grades = merge_labels(judged.labels)
     # One file at a time, so that memory holds only one set of rankings.
     quality = {

@@ -109,7 +109,7 @@ def test_a_scale_is_never_guessed(write, spelled, scale, message):
     [
         ("1 Q0 D1 1 2.5 bm25\n", "line 1: .*looks like a ranking"),
         ("query_id,doc_id,rank,score\n1,D1,1,3\n", "line 1: .*rankings, not labels"),
-        ("query,docid,Ann,Bo\ndesk,D1,1,3\n", "no grade column among 'query', 'docid', 'Ann', 'Bo'"),
+        ("query,doc_id,Ann\ndesk,D1,1\n", "no grade column among 'query', 'doc_id', 'Ann'"),
         ("query_id,query\n1,desk\n", "no doc_id column"),
         ("desk,D1,3\n", "line 1: .*neither a header nor"),
         ("1 0 D1 3\n\n1 0 D 2 3\n", "line 3: .*it has 5"),

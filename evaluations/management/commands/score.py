@@ -5,6 +5,7 @@ from typing import Any
 
 from evaluations.core.errors import InputError
 from evaluations.formats.grades import GradeScale, parse_scale
+from evaluations.formats.rows import parse_only
 from evaluations.management.base import Exit, JointdashCommand, add_json_option
 from evaluations.management.terminal import print_report
 from evaluations.services.score_files import score_files
@@ -15,7 +16,7 @@ class Command(JointdashCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("labels", type=Path, metavar="LABELS", help="CSV, TREC qrels, BEIR qrels or a BEIR folder")
+        add("labels", type=Path, metavar="LABELS", help="CSV, XLSX, qrels, a BEIR folder or another tool's export")
         add("rankings", type=Path, nargs="+", metavar="RANKINGS", help="TREC run files or CSV")
         add("--relevant-from", type=float, default=1, metavar="G", help="the lowest relevant grade (default: 1)")
         add("--gain", choices=["linear", "exponential"], default="linear", help="nDCG's gain (default: linear)")
@@ -23,6 +24,8 @@ class Command(JointdashCommand):
         add("--metric", action="append", default=[], metavar="MEASURE", help="also report this, as in ndcg@5")
         add("--queries", type=Path, metavar="FILE", help="the queries' texts and classes")
         add("--grades", metavar="MAPPING", help="for an unusual scale: 0=0,1=1,10=2,100=3, or as-is")
+        add("--query-path", metavar="PATH", help="where a _rank_eval file has the query's text: params.text")
+        add("--only", metavar="CHOICE", help="the rows to take of ESCI: locale=us,split=test,version=small")
         add_json_option(parser)
         super().add_arguments(parser)
 
@@ -34,6 +37,8 @@ class Command(JointdashCommand):
             options["rankings"],
             options["queries"],
             _scale(options["grades"]),
+            options["query_path"],
+            parse_only(options["only"]),
             metrics=options["metric"],
             **{name: options[name] for name in ("relevant_from", "gain", "objective")},
         )

@@ -1,0 +1,47 @@
+"""A table of labels in Parquet, as Amazon's ESCI is published."""
+
+from pathlib import Path
+from typing import Any
+
+from evaluations.formats.header import Roles, columns_of
+from evaluations.formats.table import MAX_ROWS, Table
+from evaluations.formats.text import MAX_BYTES, fault, nul_fault
+
+
+def read_parquet(path: Path, data: bytes, roles: Roles) -> Table:
+    """The columns that have a role, as text."""
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        advice = "Install it with `pip install 'jointdash[parquet]'`, or save the table as CSV."
+        raise fault(path, None, f"this is Parquet, which needs pyarrow. {advice}") from None
+    try:
+        about = pyarrow.parquet.read_metadata(pyarrow.BufferReader(data))
+        size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        if about.num_rows > MAX_ROWS or size > MAX_BYTES:
+            limit = f"{MAX_ROWS:,} rows or {MAX_BYTES // 10**6} MB unpacked"
+            raise fault(path, None, f"the table is over the limit of {limit}. Use a part of it.")
+        names = about.schema.names
+        # As dictionaries, so that a text which many rows repeat is held once.
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data), read_dictionary=names)
+        columns = {
+            role: _cells(path, file.read([names[place]], use_threads=False)[names[place]])
+            for role, place in columns_of(names, roles).items()
+        }
+    except (pyarrow.ArrowException, OSError, LookupError, UnicodeDecodeError):
+        message = "the Parquet file is damaged, or has columns that are not plain values. Copy or export it again."
+        raise fault(path, None, message) from None
+    if any(len(cells) != about.num_rows for cells in columns.values()) or about.num_rows < 1:
+        raise fault(path, None, "the Parquet file lacks rows. Check that it was saved in full.")
+    return Table(path, list(range(1, about.num_rows + 1)), columns, "row {}".format)
+
+
+def _cells(path: Path, column: Any) -> list[str]:
+    cells: list[str] = []
+    for chunk in column.dictionary_encode().chunks:
+        values = [(value or "").strip() for value in chunk.dictionary.cast("string").to_pylist()]
+        if any("\0" in value for value in values):
+            raise nul_fault(path, None)
+        cells += (values[index] if index is not None else "" for index in chunk.indices.to_pylist())
+    return cells

@@ -1,0 +1,90 @@
+"""Quepid's detailed export and its snapshots, in which the case's own fields follow a fixed set of columns."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from evaluations.core.content import Content, content_of, size
+from evaluations.formats.header import LINES_SEARCHED, SEPARATORS, Header, plain_name, split_names
+from evaluations.formats.rows import Rows
+from evaluations.formats.table import Table, read_table
+from evaluations.formats.text import leading_lines
+
+ADDRESS = re.compile(r"[a-z]://", re.IGNORECASE)
+MERGING = "Several raters' grades for a pair merge by their median. Quepid has another rule, so its scores may differ."
+
+_DETAILED = ["teamname", "casename", "caseid", "querytext", "docid", "docposition", "title", "rating"]
+_SNAPSHOT = ["snapshotname", "snapshottime", "caseid", "querytext", "docid", "docposition"]
+_TEXTS = ("text", "body", "description", "overview")
+_FIELD = re.compile(r'(""[^",\n][^,\n]*)|"(?:[^"]|"")*+"|[^,\n]+')
+
+
+def partial_note(path: Path) -> str:
+    return (
+        f"{path.name} looks like Quepid's detailed export, which lists only the results on screen. "
+        "Rated documents outside them are missing, which makes nDCG and recall too high: use the basic export."
+    )
+
+
+def read_detailed(path: Path, text: str) -> Rows | None:
+    header = _header(text, _DETAILED, {"query": 3, "doc_id": 4, "grade": 7})
+    if not header:
+        return None
+    shown = {f"field {place}": place for place, name in enumerate(header.names) if name and (place == 6 or place > 7)}
+    table = _read(path, text, header, shown)
+    names = [header.names[place] for place in shown.values()]
+    documents: dict[str, Content] = {}
+    for doc_id, *cells in zip(table.columns["doc_id"], *map(table.columns.pop, shown), strict=True):
+        if doc_id and doc_id not in documents:
+            fields = {name: _undoubled(cell) for name, cell in zip(names, cells, strict=True)}
+            if content := document_of(fields):
+                documents[doc_id] = content
+    return Rows(table, "quepid-detailed", documents=documents, label_notes=[partial_note(path)])
+
+
+def read_snapshot(path: Path, text: str) -> Table | None:
+    header = _header(text, _SNAPSHOT, {"query": 3, "doc_id": 4, "rank": 5})
+    return _read(path, text, header, {}) if header else None
+
+
+def document_of(fields: Mapping[str, Any]) -> Content | None:
+    """Without addresses, since an export's often point inside somebody's network."""
+    kept = {name: value for name, value in fields.items() if not _is_address(value)}
+    by_plain = {plain_name(name): name for name in reversed(kept)}
+    title, text = (
+        next((kept.pop(by_plain[name]) for name in names if name in by_plain), None)
+        for names in (("title", "name"), _TEXTS)
+    )
+    content = content_of(title, text, fields=kept.items())
+    return content if size(content) else None
+
+
+def _is_address(value: Any) -> bool:
+    """Prose that mentions one is not."""
+    return ADDRESS.search(str(value)) is not None and not (isinstance(value, str) and " " in value.strip())
+
+
+def _header(text: str, fixed: list[str], columns: dict[str, int]) -> Header | None:
+    """By position, since a field of the case may be named rating or class too."""
+    for number, line in islice(leading_lines(text), LINES_SEARCHED):
+        for separator in SEPARATORS:
+            names = split_names(line, separator)
+            if list(map(plain_name, names[: len(fixed)])) == fixed:
+                return Header(number, separator, names, columns)
+    return None
+
+
+def _read(path: Path, text: str, header: Header, unchecked: Mapping[str, int]) -> Table:
+    if header.separator == "," and ',""' in text:
+        text = _FIELD.sub(lambda match: '"' + match[1].replace('"', '""') + '"' if match[1] else match[0], text)
+    table = read_table(path, text, header, unchecked)
+    return replace(table, columns=table.columns | {"query": list(map(_undoubled, table.columns["query"]))})
+
+
+def _undoubled(cell: str) -> str:
+    """Quepid doubles every quote, but wraps a field only if it holds a comma or a line break."""
+    is_wrapped = "," in cell or "\n" in cell or '"' in cell.replace('""', "")
+    return cell if is_wrapped else cell.replace('""', '"')

@@ -1,0 +1,77 @@
+"""A query's filters, from columns named filter.NAME or row.NAME, or from a filters column of JSON."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from evaluations.core.row import query_key, row_text
+from evaluations.formats.header import Header, plain_name
+from evaluations.formats.table import Table, read_table
+from evaluations.formats.text import fault, show
+
+_NAMED = re.compile(r"(?:filter|row)\.\s*(\S.*)", re.IGNORECASE)
+_WHOLE = ""
+
+
+def filter_columns(path: Path, header: Header) -> dict[str, int]:
+    """Each filter's name to its column. The column of JSON has the empty name."""
+    columns: dict[str, int] = {}
+    for place, heading in enumerate(header.names):
+        if (match := _NAMED.fullmatch(heading)) or plain_name(heading) == "filters":
+            if (name := match[1] if match else _WHOLE) in columns:
+                raise fault(path, header.line, f"two columns give the filter {show(heading)}. Rename or remove one.")
+            columns[name] = place
+    return columns
+
+
+def read_filtered(path: Path, text: str, header: Header, unchecked: Mapping[str, int] | None = None) -> Table:
+    """As `read_table`, with any filters gathered in one column."""
+    named = filter_columns(path, header)
+    roles = {f"filter {name}".strip(): place for name, place in named.items()}
+    table = read_table(path, text, replace(header, columns=header.columns | roles), unchecked)
+    if not named:
+        return table
+    rows = list(zip(*map(table.columns.pop, roles), strict=True))
+    texts = {}
+    for cells in dict.fromkeys(rows):
+        values = {name: cell for name, cell in zip(named, cells, strict=True) if cell}
+        whole = _object(cell := values.pop(_WHOLE, "{}"))
+        if whole is None:
+            advice = 'Write them as {"locale": "de"}, or rename the column to leave it out.'
+            raise table.fault(rows.index(cells), f"the filters {show(cell)} are not a JSON object. {advice}")
+        if twice := [name for name, value in values.items() if whole.get(name, value) != value]:
+            raise table.fault(rows.index(cells), f"the filter {show(twice[0])} has two values. Keep one.")
+        texts[cells] = row_text(whole | values)
+    table.columns["filters"] = [texts[cells] for cells in rows]
+    Table(path, table.lines, {"filters": table.columns["filters"]}).tidy()
+    return table
+
+
+def query_keys(table: Table) -> list[str]:
+    """For each row, the query's id, or else its text and filters."""
+    if "query_id" in table.columns:
+        return table.require("query_id")
+    if "filters" not in table.columns:
+        return table.require("query")
+    return list(map(cache(query_key), table.require("query"), table.columns["filters"]))
+
+
+def is_storable(value: Any) -> bool:
+    """Not so a NUL, half a surrogate pair, a number past 64 bits or very deep nesting."""
+    try:
+        return b"\\u0000" not in orjson.dumps([value])
+    except orjson.JSONEncodeError:
+        return False
+
+
+def _object(cell: str) -> dict[str, Any] | None:
+    try:
+        value = orjson.loads(cell)
+    except orjson.JSONDecodeError:
+        return None
+    return value if isinstance(value, dict) and is_storable(value) else None

@@ -1,0 +1,39 @@
+"""What every reader of labels or queries gives, and the choices that a few formats need."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from evaluations.core.content import Content
+from evaluations.core.errors import InputError
+from evaluations.core.scale import Step
+from evaluations.formats.table import Table
+
+Only = Mapping[Any, str] | None
+"""A locale, a split and a version, each optional, that choose among ESCI's rows."""
+
+
+def parse_only(text: str | None) -> Only:
+    """Read a choice as it is typed: `locale=us,split=test,version=small`."""
+    if not text:
+        return None
+    pairs = [pair.partition("=") for pair in text.split(",")]
+    if not all(value.strip() for _, _, value in pairs):
+        raise InputError("Choose rows with pairs such as locale=us,split=test,version=small.")
+    return {name.strip().casefold(): value.strip() for name, _, value in pairs}
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: Table
+    """A row for each label. A row with no doc_id only names a query."""
+    format: str
+    notes: list[str] = field(default_factory=list)
+    documents: dict[str, Content] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
+    label_notes: list[str] = field(default_factory=list)
+    """Of no concern to somebody who takes only the queries."""
+    rater_columns: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """A column's name, to the reason that it is no rater."""
