@@ -23,7 +23,9 @@ def filter_columns(path: Path, header: Header) -> dict[str, int]:
     columns: dict[str, int] = {}
     for place, heading in enumerate(header.names):
         if (match := _NAMED.fullmatch(heading)) or plain_name(heading) == "filters":
-            if (name := match[1] if match else _WHOLE) in columns:
+            name = match[1] if match else _WHOLE
+            # FILTER.LOCALE and Filter.Locale are a style of heading, not a choice of name.
+            if (name := name.lower() if heading.isupper() or heading.istitle() else name) in columns:
                 raise fault(path, header.line, f"two columns give the filter {show(heading)}. Rename or remove one.")
             columns[name] = place
     return columns
@@ -36,18 +38,20 @@ def read_filtered(path: Path, text: str, header: Header, unchecked: Mapping[str,
     table = read_table(path, text, replace(header, columns=header.columns | roles), unchecked)
     if not named:
         return table
-    rows = list(zip(*map(table.columns.pop, roles), strict=True))
-    texts = {}
-    for cells in dict.fromkeys(rows):
+    given = [table.columns.pop(role) for role in roles]
+    texts: dict[tuple[str, ...], str] = {}
+    for row, cells in enumerate(zip(*given, strict=True)):
+        if cells in texts:
+            continue
         values = {name: cell for name, cell in zip(named, cells, strict=True) if cell}
         whole = _object(cell := values.pop(_WHOLE, "{}"))
         if whole is None:
             advice = 'Write them as {"locale": "de"}, or rename the column to leave it out.'
-            raise table.fault(rows.index(cells), f"the filters {show(cell)} are not a JSON object. {advice}")
+            raise table.fault(row, f"the filters {show(cell)} are not a JSON object. {advice}")
         if twice := [name for name, value in values.items() if whole.get(name, value) != value]:
-            raise table.fault(rows.index(cells), f"the filter {show(twice[0])} has two values. Keep one.")
+            raise table.fault(row, f"the filter {show(twice[0])} has two values. Keep one.")
         texts[cells] = row_text(whole | values)
-    table.columns["filters"] = [texts[cells] for cells in rows]
+    table.columns["filters"] = [texts[cells] for cells in zip(*given, strict=True)]
     Table(path, table.lines, {"filters": table.columns["filters"]}).tidy()
     return table
 

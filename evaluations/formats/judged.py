@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import compress, repeat
 from pathlib import Path
 
+import numpy as np
+
 from evaluations.core.judged import JudgedData, Label, Query
 from evaluations.core.wording import counted
 from evaluations.formats import beir
@@ -175,7 +177,9 @@ def _note_blanks(table: Table) -> list[str]:
 
 def _note_conflicts(table: Table, keys: list[str], labels: list[Label]) -> list[str]:
     # Distinct hashes prove distinct pairs, without holding a tuple for each.
-    if len(set(map(hash, zip(keys, table.columns["doc_id"], table.column("rater"), strict=True)))) == len(keys):
+    hashes = np.fromiter(map(hash, zip(keys, table.columns["doc_id"], table.column("rater"), strict=True)), np.int64)
+    hashes = np.sort(hashes[np.fromiter(map(bool, table.columns["grade"]), bool)])
+    if np.diff(hashes).all():
         return []
     latest: dict[tuple[str, str, str], float] = {}
     conflicts: dict[tuple[str, str, str], int] = {}

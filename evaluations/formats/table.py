@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 
 from evaluations.core.errors import InputError
 from evaluations.formats.header import SEPARATORS, Header
@@ -13,6 +14,7 @@ from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, fault, show
 
 MAX_ROWS = 5_000_000
 
+_MOST_SHARED = 20_000
 _PROSE = {"query", "need"}
 _NAMES = {"class", "rater"}
 _FOOTER = re.compile(r"```|\([0-9]+ rows?\)")
@@ -75,10 +77,15 @@ def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, in
     cells: list[str] = []
     roles = {**header.columns, **(unchecked or {})}
     wanted = list(roles.values())
+    # A query or a grade that many rows repeat is held once.
+    shared: dict[str, str] = {}
     for number, row in rows:
         numbers.append(number)
         for column in wanted:
-            cells.append(row[column].strip())
+            cells.append(shared.setdefault(cell := row[column].strip(), cell))
+        if len(shared) > _MOST_SHARED:
+            shared.clear()
+    del lines
     if not numbers:
         raise fault(path, header.line, "there is a header but no rows. Check that the file was saved in full.")
     columns = {role: cells[place :: len(wanted)] for place, role in enumerate(roles)}
@@ -95,7 +102,9 @@ def whole_rows(path: Path, text: str, header: Header, one_line: str) -> Iterator
 def _in_one_spelling(cells: list[str]) -> list[str]:
     """Keep "Brand" and "brand" from becoming two classes, or two raters. The commonest spelling stands."""
     spellings: dict[str, str] = {}
-    chosen = {cell: spellings.setdefault(cell.casefold(), cell) for cell, _ in Counter(cells).most_common()}
+    chosen = {
+        cell: spellings.setdefault(normalize("NFC", cell.casefold()), cell) for cell, _ in Counter(cells).most_common()
+    }
     return cells if len(chosen) == len(spellings) else [chosen[cell] for cell in cells]
 
 

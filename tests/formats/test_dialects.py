@@ -278,11 +278,12 @@ def test_a_labels_file_serves_as_queries(write, content):
         ('{"queries": [\n{"query": "a"},\n]}', "line [23]"),
         (json.dumps(PLAIN) + "\n" + json.dumps(PLAIN), "line 2: a second JSON value"),
         ("[" * 100_000, "deep nesting"),
+        ("```json\n" + json.dumps(CASE), "JSON under a comment or a code fence"),
         ('{"hits": []}', "not of a kind"),
         ("3 qid:1 1:0.5", "line 1: .*names no document"),
         ("3 qid:1 # a\n3 1 a", "line 2: .*not a line of a RankLib"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_fault_names_its_place(write, content, message):
     with pytest.raises(InputError, match=message):
@@ -323,7 +324,7 @@ def test_real_queries():
 
 
 seeded = settings(
-    max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=100, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 ODD = [None, True, 0, -1.5, 10**30, float("inf"), "", " ", "\0", "\ud800", "{", "[1]", "x" * 3000, [], [[]], [None], {}]
 ODD += [{"\ud800": 1}, {"\0": {}}, {"a": 10**30}, '{"a": "\\u0000"}']

@@ -13,7 +13,7 @@ QUERIES = "query_id,query,filter.locale\n1,desk,de\n2,desk,en\n3,lamp,en\n4,rug,
 
 
 def test_columns_and_json(write):
-    path = write('query,Filter.locale,row.Shop,filters\ndesk,de,7,"{""new"": true}"\ndesk,,,\n')
+    path = write('query,FILTER.LOCALE,row.Shop,filters\ndesk,de,7,"{""new"": true}"\ndesk,,,\n')
     assert list(read_queries(path).queries.values()) == [
         Query("desk [Shop=7, locale=de, new=true]", "desk", filters='{"Shop":"7","locale":"de","new":true}'),
         Query("desk", "desk"),

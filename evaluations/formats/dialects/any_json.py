@@ -38,6 +38,8 @@ def _is_beir(root: Node, text: str) -> bool:
 
 
 def _read_whole(root: Node, query_path: str | None) -> Rows | None:
+    if isinstance(root.value, list) and any("queryText" in query for query in root.each()):
+        return workbench.read_query_set(root.path, root.each())
     if "query_doc_pairs" in root:
         return quepid_json.read_book(root)
     if "judgmentRatings" in root:

@@ -16,8 +16,9 @@ from evaluations.formats.text import leading_lines
 ADDRESS = re.compile(r"[a-z]://", re.IGNORECASE)
 MERGING = "Several raters' grades for a pair merge by their median. Quepid has another rule, so its scores may differ."
 
-_DETAILED = ["teamname", "casename", "caseid", "querytext", "docid", "docposition", "title", "rating"]
-_SNAPSHOT = ["snapshotname", "snapshottime", "caseid", "querytext", "docid", "docposition"]
+_PAIR = {"query": "Query Text", "doc_id": "Doc ID"}
+_DETAILED = ("Team Name", "Case Name", "Case ID", "Doc Position")
+_SNAPSHOT = ("Snapshot Name", "Snapshot Time", "Case ID")
 _TEXTS = ("text", "body", "description", "overview")
 _FIELD = re.compile(r'(""[^",\n][^,\n]*)|"(?:[^"]|"")*+"|[^,\n]+')
 
@@ -30,10 +31,11 @@ def partial_note(path: Path) -> str:
 
 
 def read_detailed(path: Path, text: str) -> Rows | None:
-    header = _header(text, _DETAILED, {"query": 3, "doc_id": 4, "grade": 7})
+    header = _header(text, _DETAILED, _PAIR | {"grade": "Rating"})
     if not header:
         return None
-    shown = {f"field {place}": place for place, name in enumerate(header.names) if name and (place == 6 or place > 7)}
+    own = {*header.columns.values(), *(_place(header.names, name) for name in _DETAILED)}
+    shown = {f"field {place}": place for place, name in enumerate(header.names) if name and place not in own}
     table = _read(path, text, header, shown)
     names = [header.names[place] for place in shown.values()]
     documents: dict[str, Content] = {}
@@ -46,7 +48,7 @@ def read_detailed(path: Path, text: str) -> Rows | None:
 
 
 def read_snapshot(path: Path, text: str) -> Table | None:
-    header = _header(text, _SNAPSHOT, {"query": 3, "doc_id": 4, "rank": 5})
+    header = _header(text, _SNAPSHOT, _PAIR | {"rank": "Doc Position"})
     return _read(path, text, header, {}) if header else None
 
 
@@ -67,14 +69,19 @@ def _is_address(value: Any) -> bool:
     return ADDRESS.search(str(value)) is not None and not (isinstance(value, str) and " " in value.strip())
 
 
-def _header(text: str, fixed: list[str], columns: dict[str, int]) -> Header | None:
-    """By position, since a field of the case may be named rating or class too."""
+def _header(text: str, marks: tuple[str, ...], roles: dict[str, str]) -> Header | None:
+    """By Quepid's own headings only, since a field of the case may be named rating or class too."""
+    wanted = set(map(plain_name, (*marks, *roles.values())))
     for number, line in islice(leading_lines(text), LINES_SEARCHED):
         for separator in SEPARATORS:
             names = split_names(line, separator)
-            if list(map(plain_name, names[: len(fixed)])) == fixed:
-                return Header(number, separator, names, columns)
+            if wanted.issubset(map(plain_name, names)):
+                return Header(number, separator, names, {role: _place(names, name) for role, name in roles.items()})
     return None
+
+
+def _place(names: list[str], name: str) -> int:
+    return names.index(name) if name in names else list(map(plain_name, names)).index(plain_name(name))
 
 
 def _read(path: Path, text: str, header: Header, unchecked: Mapping[str, int]) -> Table:
