@@ -30,6 +30,7 @@ from evaluations.formats.trec import QRELS, RUN, first_row, read_blocks
 
 _BEIR = Header(0, "\t", ["query-id", "corpus-id", "score"], {"query_id": 0, "doc_id": 1, "grade": 2})
 _NAMED_HEADERS = {("queryid", "corpusid", "score"): "beir-qrels", ("id", "queryid", "productid", "label"): "wands"}
+_COMMENTS = re.compile(r"\s*(?:(?:```|//|#).*\n\s*){1,30}+")
 _EXAMPLE = "query_id,doc_id,grade"
 _WANTED = f"Labels are TREC qrels (`{' '.join(QRELS)}`), BEIR qrels, or a CSV file with a header such as {_EXAMPLE}."
 _SWAPPED = "Give the labels first and the rankings after them."
@@ -63,6 +64,8 @@ def read_dialect(path: Path, text: str, query_path: str | None) -> Rows | None:
     """The formats that hold queries and labels alike, and that no ordinary header announces."""
     if is_json(text):
         return read_json(path, text, query_path)
+    if (above := _COMMENTS.match(text)) and is_json(text[above.end() : above.end() + 1000]):
+        raise fault(path, None, "this is JSON under a comment or a code fence, which JSON cannot have. Remove it.")
     return read_ranklib(path, text) if is_ranklib(text) else read_detailed(path, text)
 
 

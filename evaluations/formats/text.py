@@ -132,7 +132,5 @@ def refuse_markup(path: Path, text: str, wanted: str) -> None:
     """Refuse another tool's export by name, rather than by the first line that fails to parse."""
     if is_json(text):
         raise fault(path, None, f"this is JSON, which cannot be read here. {wanted}")
-    if (above := re.match(r"\s*(?:(?:```|//|#).*\n\s*){1,30}+", text)) and is_json(text[above.end() :][:1000]):
-        raise fault(path, None, "this is JSON under a comment or a code fence, which JSON cannot have. Remove it.")
     if re.match(r"\s*<(\?xml|!doctype|html)", text, re.IGNORECASE):
         raise fault(path, None, f"this is XML or a web page, which cannot be read here. {wanted}")
