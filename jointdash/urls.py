@@ -34,6 +34,8 @@ from evaluations.views import (
     share,
     sources,
     tokens,
+    traffic_import,
+    traffic_logs,
     upload,
 )
 from evaluations.views.tabs import View
@@ -65,6 +67,12 @@ urlpatterns = [
     path("rate/<int:set_id>/grades/", rating.own_grades, name="own-grades"),
     path("projects/<slug:slug>/", projects.project, name="project"),
     path("projects/<slug:slug>/upload/", upload.upload, name="upload-rankings"),
+    path("projects/<slug:slug>/traffic/", traffic_logs.logs, name="project-traffic"),
+    path("projects/<slug:slug>/traffic/new/", traffic_import.new, name="new-traffic"),
+    path("traffic/<int:log_id>/", traffic_logs.log, name="traffic-log"),
+    path("traffic/<int:log_id>/rename/", traffic_logs.rename, name="rename-traffic"),
+    path("traffic/<int:log_id>/copy/", traffic_logs.copy, name="copy-traffic"),
+    path("traffic/<int:log_id>/archive/", traffic_logs.archive, name="archive-traffic"),
     path("experiments/<int:experiment_id>/", experiments.experiment, name="experiment"),
     path("experiments/<int:experiment_id>/start/", experiments.start, name="start-run"),
     path("experiments/<int:experiment_id>/schedules/", schedules.schedules, name="schedules"),

@@ -19,7 +19,7 @@ class UnreadableError(Exception):
         self.problem = problem
 
 
-def parse_dates(texts: Iterable[str]) -> dict[str, date]:
+def parse_dates(texts: Iterable[str], order: str | None = None) -> dict[str, date]:
     dates = {}
     year_last = {}
     for text in texts:
@@ -29,7 +29,14 @@ def parse_dates(texts: Iterable[str]) -> dict[str, date]:
             dates[text] = _date(text, int(match[1]), int(match[3]), int(match[4]))
         else:
             dates[text] = _in_words(text)
-    return dates | _in_one_order(year_last)
+    return dates | (_in_order(year_last, order == "day_first") if order else _in_one_order(year_last))
+
+
+def _in_order(parts: dict[str, tuple[int, int, int]], day_first: bool) -> dict[str, date]:
+    return {
+        text: _date(text, year, second, first) if day_first else _date(text, year, first, second)
+        for text, (first, second, year) in parts.items()
+    }
 
 
 def _in_one_order(parts: dict[str, tuple[int, int, int]]) -> dict[str, date]:
@@ -41,11 +48,8 @@ def _in_one_order(parts: dict[str, tuple[int, int, int]]) -> dict[str, date]:
         for text, (first, second, _) in parts.items():
             if first != second:
                 problem = "is ambiguous: no date in the file shows whether the day or the month comes first"
-                raise UnreadableError(text, problem)
-    dates = {
-        text: _date(text, year, second, first) if day_first else _date(text, year, first, second)
-        for text, (first, second, year) in parts.items()
-    }
+                raise UnreadableError(text, f"{problem}. Give the date order, or spell the date out")
+    dates = _in_order(parts, bool(day_first))
     # 26-03-01 and 26-03-02 are a year apart if the year is last, and far more likely a day apart.
     firsts, lasts = ({numbers[place] for numbers in parts.values()} for place in (0, 2))
     if day_first and max(lasts) <= 31 and len(firsts) < len(lasts):

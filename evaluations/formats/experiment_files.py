@@ -48,7 +48,7 @@ class Files:
     def traffic(self, named: TrafficSpec) -> tuple[Traffic, int | None]:
         if named.log is None:
             raise SettingsError([(("traffic", "stored"), "there is no project here to look in. Name a file")])
-        return read_traffic(self.path(("traffic", "log"), named.log)), None
+        return read_traffic(self.path(("traffic", "log"), named.log), named.mapping), None
 
     def rankings(self, place: Place, name: str) -> Rankings:
         return read_rankings(self.path(place, name))

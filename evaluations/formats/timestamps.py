@@ -1,20 +1,25 @@
-"""A column of timestamps as seconds since 1970. A time with no zone is in UTC."""
+"""A column of timestamps as seconds since 1970. A time with no zone is in UTC, unless a zone is given."""
 
 import re
+from array import array
 from datetime import UTC, date, datetime
 from functools import lru_cache
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evaluations.core.errors import InputError
 from evaluations.formats.dates import ADVICE, UnreadableError, parse_dates
 from evaluations.formats.numbers import read_numbers
 from evaluations.formats.table import Table
-from evaluations.formats.text import show
+from evaluations.formats.text import fault, show
 
 Floats = NDArray[np.float64]
 
 _DAY = 86_400
+_MOST_DAYS = 50_000
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1990, 2100))
 _NUMBER = re.compile(r"[0-9]+([, '’\u00a0\u202f.][0-9]{3})*([.,][0-9]+)?([eE]\+?[0-9]+)?")
@@ -27,23 +32,91 @@ _CLOCK = re.compile(
 )
 
 
-def read_timestamps(table: Table) -> tuple[Floats, float]:
-    """Give each row's time, and the step of the clock that wrote them."""
-    cells = table.require("timestamp")
-    try:
-        is_epoch = _NUMBER.fullmatch(cells[0]) and not _COMPACT_DATE.fullmatch(cells[0])
-        wall, offsets = (_from_epoch(table), np.zeros(1)) if is_epoch else _from_text(cells)
-    except UnreadableError as error:
-        row = next(row for row, cell in enumerate(cells) if error.value in (cell, _split_clock(cell)[0]))
-        raise table.fault(row, f"the timestamp {show(cells[row])} {error.problem}. {ADVICE}") from None
-    # Exporters write 1970, 1900 or year 1 for a missing time, and one such row would stretch the log over decades.
-    if (strays := np.flatnonzero((wall < _EARLIEST) | (wall >= _LATEST))).size:
-        row = int(strays[0])
-        message = f"the timestamp {show(cells[row])} is not a time from 1990 to 2099."
-        raise table.fault(row, f"{message} {ADVICE} Seconds or milliseconds since 1970 will also do.")
-    # Steps are counted on the local clock, where a date is a whole day whatever the zone.
-    resolution = next((step for step in (_DAY, 3600, 60, 1) if not (wall % step).any()), 0)
-    return wall - offsets, float(resolution)
+class Timestamps:
+    """Takes a long column a part at a time, and keeps only numbers until the order of day and month is known."""
+
+    def __init__(self, path: Path, zone: str | None = None, date_order: str | None = None) -> None:
+        self._path, self._zone, self._date_order = path, zone, date_order
+        self._seconds, self._offsets, self._days = array("d"), array("d"), array("i")
+        self._day_numbers = {"": 0}
+        self._first_of_day: dict[str, tuple[int, str]] = {}
+        self._first_blank: int | None = None
+        self._is_epoch: bool | None = None
+
+    def add(self, table: Table) -> None:
+        cells = table.columns["timestamp"]
+        if "" in cells and self._first_blank is None:
+            self._first_blank = table.lines[cells.index("")]
+        if self._is_epoch is None and (first := next(filter(None, cells), None)):
+            self._is_epoch = bool(_NUMBER.fullmatch(first) and not _COMPACT_DATE.fullmatch(first))
+        if self._is_epoch is None:
+            return
+        if self._first_blank is not None:
+            message = "the timestamp is blank. Fill it in on every row, or remove the row."
+            raise fault(self._path, self._first_blank, message)
+        start = len(self._seconds)
+        try:
+            if self._is_epoch:
+                self._seconds.extend(_from_epoch(table).tolist())
+                self._offsets.extend([0] * len(cells))
+                self._days.extend([0] * len(cells))
+            else:
+                self._add_texts(table)
+        except UnreadableError as error:
+            raise self._unreadable(table.lines[cells.index(error.value)], error.value, error.problem) from None
+        seconds, whole = np.array(self._seconds[start:]), np.array(self._days[start:]) == 0
+        if (strays := np.flatnonzero(whole & ((seconds < _EARLIEST) | (seconds >= _LATEST)))).size:
+            raise self._stray(table.lines[strays[0]], cells[strays[0]])
+
+    def read(self) -> tuple[Floats | None, float]:
+        """Give each row's time, and the step of the clock that wrote them. A column that is all blank has none."""
+        if not self._seconds:
+            return None, 0.0
+        try:
+            dates = parse_dates(self._first_of_day, self._date_order)
+        except UnreadableError as error:
+            raise self._unreadable(*self._first_of_day[error.value], error.problem) from None
+        starts = [0]
+        for text, first in self._first_of_day.items():
+            starts.append((dates[text].toordinal() - _EPOCH_DAY) * _DAY)
+            if not _EARLIEST <= starts[-1] < _LATEST:
+                raise self._stray(*first)
+        wall = np.array(self._seconds) + np.array(starts)[np.array(self._days)]
+        # Steps are counted on the local clock, where a date is a whole day whatever the zone.
+        resolution = next((step for step in (_DAY, 3600, 60, 1) if not (wall % step).any()), 0)
+        offsets = np.array(self._offsets)
+        unsaid = np.isnan(offsets)
+        offsets[unsaid] = _zone_offsets(wall[unsaid], ZoneInfo(self._zone)) if self._zone else 0
+        return wall - offsets, float(resolution)
+
+    def _add_texts(self, table: Table) -> None:
+        last, day, second, offset = "", "", 0.0, 0.0
+        for line, cell in zip(table.lines, table.columns["timestamp"], strict=True):
+            if cell != last:
+                last, (day, second, offset) = cell, _from_text(cell)
+                if day not in self._day_numbers:
+                    self._day_numbers[day] = len(self._day_numbers)
+                    self._first_of_day[day] = line, cell
+            self._seconds.append(second)
+            self._offsets.append(offset)
+            self._days.append(self._day_numbers[day])
+        if len(self._day_numbers) > _MOST_DAYS:
+            raise self._unreadable(line, cell, "is not a date and time")
+
+    def _unreadable(self, line: int, cell: str, problem: str) -> InputError:
+        return fault(self._path, line, f"the timestamp {show(cell)} {problem}. {ADVICE}")
+
+    def _stray(self, line: int, cell: str) -> InputError:
+        """Exporters write 1970, 1900 or year 1 for a missing time, and one such row would stretch the log."""
+        message = f"the timestamp {show(cell)} is not a time from 1990 to 2099."
+        return fault(self._path, line, f"{message} {ADVICE} Seconds or milliseconds since 1970 will also do.")
+
+
+def _zone_offsets(wall: Floats, zone: ZoneInfo) -> Floats:
+    """Clocks change on a quarter of an hour. An hour that happens twice is taken as the first."""
+    quarters, places = np.unique(wall // 900, return_inverse=True)
+    moments = (datetime.fromtimestamp(quarter * 900, UTC).replace(tzinfo=zone) for quarter in quarters)
+    return (quarters * 900 - [moment.timestamp() for moment in moments])[places]
 
 
 def _from_epoch(table: Table) -> Floats:
@@ -60,28 +133,16 @@ def _from_epoch(table: Table) -> Floats:
     return numbers / np.select([numbers > 1e17, numbers > 1e14, numbers > 1e11], [1e9, 1e6, 1e3], 1)
 
 
-def _from_text(cells: list[str]) -> tuple[Floats, Floats]:
-    """Give the time on the local clock and its offset from UTC. dateutil is slow, so it sees each date only once."""
-    days: list[str] = []
-    seconds: list[float] = []
-    offsets: list[float] = []
-    day_texts: dict[str, str] = {}
-    for cell in cells:
-        if moment := _iso(cell):
-            day, offset = "", moment.utcoffset()
-            second = (moment.toordinal() - _EPOCH_DAY) * _DAY + moment.hour * 3600 + moment.minute * 60 + moment.second
-            seconds.append(second + moment.microsecond / 1e6)
-            offsets.append(offset.total_seconds() if offset else 0)
-        else:
-            day, clock = _split_clock(cell)
-            if not day:
-                raise UnreadableError(cell, "has no date")
-            seconds.append(_time_of_day(cell, clock) if clock else 0)
-            offsets.append(_offset(cell, clock[5]) if clock and clock[5] else 0)
-        days.append(day_texts.setdefault(day, day))
-    dates = parse_dates(filter(None, day_texts))
-    starts = {"": 0} | {text: (day.toordinal() - _EPOCH_DAY) * _DAY for text, day in dates.items()}
-    return np.array(seconds, np.float64) + [starts[day] for day in days], np.array(offsets, np.float64)
+def _from_text(cell: str) -> tuple[str, float, float]:
+    """Give a date that is still to be read, the seconds to add to it, and the offset from UTC or else NaN."""
+    if moment := _iso(cell):
+        second = (moment.toordinal() - _EPOCH_DAY) * _DAY + moment.hour * 3600 + moment.minute * 60 + moment.second
+        offset = moment.utcoffset()
+        return "", second + moment.microsecond / 1e6, np.nan if offset is None else offset.total_seconds()
+    day, clock = _split_clock(cell)
+    if not day:
+        raise UnreadableError(cell, "has no date")
+    return day, _time_of_day(cell, clock) if clock else 0, _offset(cell, clock[5]) if clock and clock[5] else np.nan
 
 
 def _iso(cell: str) -> datetime | None:

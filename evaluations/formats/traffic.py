@@ -1,81 +1,197 @@
-"""A traffic log: real queries, with their arrival times if it has them."""
+"""A traffic log: real queries, with their arrival times if it has them. The content decides the layout."""
 
 import re
+import sys
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluations.core.traffic import Traffic
-from evaluations.core.wording import counted
-from evaluations.formats.header import QUERY, QUERY_CLASS, find_header, missing_column
+from evaluations.core.errors import InputError
+from evaluations.core.spec import TrafficMapping
+from evaluations.core.traffic import DAY, Traffic
+from evaluations.core.wording import counted, listed
+from evaluations.formats.line_stream import check_size, stream_lines
+from evaluations.formats.log_access import AccessSource, is_access_log
+from evaluations.formats.log_json import JsonSource
+from evaluations.formats.log_layout import Layout, header_roles, propose
+from evaluations.formats.log_requests import BOTS, NO_QUERY, Searches
+from evaluations.formats.log_source import Source, Tally
+from evaluations.formats.log_table import WANTED, TableSource
 from evaluations.formats.numbers import read_numbers
-from evaluations.formats.table import Table, read_table
-from evaluations.formats.text import MAX_LINES, fault, leading_lines, read_text, refuse_markup, show
-from evaluations.formats.timestamps import read_timestamps
+from evaluations.formats.table import MAX_ROWS, Table
+from evaluations.formats.text import MAX_LINES, fault, is_json, refuse_markup, show
+from evaluations.formats.timestamps import Timestamps
 
-_ROLES = {
-    "query": (*QUERY, "text"),
-    "timestamp": (
-        *("timestamp", "datetime", "ts", "timestamputc", "timestampms", "eventtime", "eventtimestamp", "querytime"),
-        *("requesttime", "searchtime", "createdat", "searchedat", "unixtime", "epoch", "epochms"),
-    ),
-    "date": ("date", "day"),
-    "time": ("time",),
-    "class": (*QUERY_CLASS, "category", "segment"),
-    "count": ("count", "searches", "searchcount", "querycount", "frequency"),
+FORMATS = {
+    "table": "a table",
+    "list": "a list of queries",
+    "jsonl": "JSON lines",
+    "ubi": "UBI queries",
+    "access_log": "a web access log",
 }
-_EXAMPLE = "query,timestamp,class"
-_WANTED = f"A traffic log is a CSV file with a header such as {_EXAMPLE} (or just query)."
+_HEAD_LINES, _HEAD_CHARACTERS, _BATCH = 50_000, 20_000_000, 20_000
+_MOST_STRAY = 0.1
+"""Nobody mends a web server's log by hand, so up to this share of it may be unreadable without leave."""
+_WEIGHT = re.compile(r"popularity|weight|volume|impressions", re.IGNORECASE)
 
 
-def read_traffic(path: Path) -> Traffic:
-    """Read one request for each row, in order of arrival. A row with no query is left out."""
-    table, notes = _read_rows(path)
-    pairs: dict[tuple[str, str], int] = {}
-    rows = zip(table.columns["query"], table.column("class"), strict=True)
-    requests = np.array([pairs.setdefault(pair, len(pairs)) for pair in rows], np.int32)
-    times, resolution = read_timestamps(table) if "timestamp" in table.columns else (None, 0.0)
-    # Beside a time to the second, a row is one search and a count is of something else, such as its results.
-    if "count" in table.columns and (times is None or resolution >= 60):
-        counts = _counts(table)
-        requests, times = requests.repeat(counts), None if times is None else times.repeat(counts)
-    if times is not None:
-        order = times.argsort(kind="stable")
-        requests, times = requests[order], times[order]
-    return Traffic([text for text, _ in pairs], [name for _, name in pairs], requests, times, resolution, notes)
+@dataclass(frozen=True)
+class TrafficFile:
+    traffic: Traffic
+    layout: Layout
+    left_out: dict[str, int]
+    """By rule, in the order in which they were tried."""
+    unreadable: int
+    problems: list[str]
+    """The first few unreadable lines. They are quoted, so unlike the log's notes they are not for storing."""
 
 
-def _read_rows(path: Path) -> tuple[Table, list[str]]:
-    text = read_text(path)
-    refuse_markup(path, text, _WANTED)
-    header = find_header(path, text, _ROLES)
-    if header is None:
-        number, line = next(leading_lines(text))
-        raise fault(path, number, f"{show(line)} is not a header with a query column. {_WANTED}")
-    if "query" not in header.columns:
-        raise missing_column(path, header, "query", _EXAMPLE)
-    table = read_table(path, text, header)
-    queries, notes = table.columns["query"], []
-    if blanks := queries.count(""):
-        if blanks == len(queries):
-            raise table.fault(0, "the query is blank, here and on every other row. Check the column's name.")
-        first = table.lines[queries.index("")]
-        notes.append(f"{path.name}: left out {counted(blanks, 'row')} with no query, first on line {first}.")
-        table = table.select([row for row, query in enumerate(queries) if query])
-    _gather_timestamps(table.columns)
-    return table, notes
+def read_traffic(path: Path, mapping: TrafficMapping | None = None) -> Traffic:
+    """Read one request for each search, in order of arrival."""
+    return read_traffic_file(path, mapping).traffic
 
 
-def _gather_timestamps(columns: dict[str, list[str]]) -> None:
-    """Make one column of a timestamp, a date and a time, whichever of them the log fills in."""
-    filled = {role: columns[role] for role in ("timestamp", "date", "time") if any(columns.get(role, ()))}
-    columns.pop("timestamp", None)
-    stamps, dates = filled.get("timestamp") or filled.get("time"), filled.get("date")
-    if dates and stamps and re.match(r"[0-9]{1,2}:[0-9]{2}", stamps[0]):
-        stamps = [f"{date} {clock}" if clock else "" for date, clock in zip(dates, stamps, strict=True)]
-    if chosen := stamps or dates:
-        columns["timestamp"] = chosen
+def read_layout(path: Path, mapping: TrafficMapping | None = None) -> Layout:
+    """The fields and the proposed mapping, from the early lines alone."""
+    mapping = mapping or TrafficMapping()
+    with _opened(path, mapping) as source:
+        return propose(source, mapping)
+
+
+def read_traffic_file(path: Path, mapping: TrafficMapping | None = None) -> TrafficFile:
+    mapping, tally = mapping or TrafficMapping(), Tally()
+    with _opened(path, mapping) as source:
+        layout = propose(source, mapping)
+        check_size(path, MAX_ROWS + _BATCH if layout.format in ("table", "list") else MAX_LINES)
+        if "query" not in layout.fields:
+            found = ", ".join(map(show, list(layout.examples)[:30]))
+            message = f"there is no query column or field among {found}. Name it query, or say which field holds it."
+            raise fault(path, source.first_line, message)
+        searches, columns = Searches(source, layout, mapping, tally), _Columns(path, layout, mapping)
+        columns.fill(searches)
+    problems = [f"line {line}: {problem}." for line, problem in tally.problems]
+    lines = len(columns.requests) + tally.left_out.total() + tally.unreadable
+    is_stray = "url" in layout.fields and tally.unreadable <= _MOST_STRAY * lines
+    if problems and not mapping.skip_unreadable and not is_stray:
+        advice = f"{counted(tally.unreadable, 'line')} cannot be read. Mend them, or choose to skip unreadable lines."
+        raise InputError("\n".join([*(f"{path}, {problem}" for problem in problems), advice]))
+    if not columns.requests:
+        raise _nothing_left(path, tally, searches.first_blank)
+    traffic = columns.traffic()
+    traffic.notes.extend(f"Traffic log: {note}" for note in [*source.notes, *_notes(traffic, layout, tally, searches)])
+    return TrafficFile(traffic, layout, dict(tally.left_out), tally.unreadable, problems)
+
+
+@contextmanager
+def _opened(path: Path, mapping: TrafficMapping) -> Iterator[Source]:
+    with closing(stream_lines(path)) as lines:
+        head: list[str] = []
+        size = 0
+        for line in islice(lines, _HEAD_LINES):
+            head.append(line)
+            if (size := size + len(line)) > _HEAD_CHARACTERS:
+                break
+        early = list(islice(filter(str.strip, head), 5))
+        if not early:
+            raise fault(path, None, "the file is empty. Check that it is the right one and was saved in full.")
+        # A log that was cut by size starts in the middle of a line.
+        if is_json("\n".join(early)) or (len(early) > 1 and all(map(is_json, early[1:]))):
+            yield JsonSource(path, head, lines)
+        elif is_access_log(head):
+            yield AccessSource(path, head, lines)
+        else:
+            refuse_markup(path, early[0], WANTED)
+            yield TableSource(path, head, lines, header_roles(mapping))
+
+
+class _Columns:
+    def __init__(self, path: Path, layout: Layout, mapping: TrafficMapping) -> None:
+        self._path, self._layout, self._mapping = path, layout, mapping
+        self._places: dict[tuple[str, str, str], int] = {}
+        self._clock = Timestamps(path, mapping.time_zone, mapping.date_order)
+        self._counts = Table(path, [], {"count": []})
+        self.requests = array("i")
+
+    def fill(self, searches: Searches) -> None:
+        rows, places = iter(searches), self._places
+        while batch := list(islice(rows, _BATCH)):
+            lines, queries, classes, fields, stamps, counts = map(list, zip(*batch, strict=True))
+            keys = zip(queries, map(sys.intern, classes), map(sys.intern, fields), strict=True)
+            self.requests.extend(places.setdefault(key, len(places)) for key in keys)
+            if len(self.requests) > MAX_ROWS:
+                raise fault(self._path, None, f"the log is over the limit of {MAX_ROWS:,} searches. Use a part of it.")
+            self._clock.add(Table(self._path, lines, {"timestamp": stamps}))
+            if "count" in self._layout.fields:
+                self._counts.lines.extend(lines)
+                self._counts.columns["count"].extend(map(sys.intern, counts))
+
+    def traffic(self) -> Traffic:
+        requests, keys = np.array(self.requests, np.int32), list(self._places)
+        self._places.clear()
+        if spellings := _one_spelling(keys, requests):
+            places = self._places
+            moved = [places.setdefault((text, spellings[name], row), len(places)) for text, name, row in keys]
+            requests, keys = np.array(moved, np.int32)[requests], list(places)
+        times, resolution = self._clock.read()
+        # Beside a time to the second, a row is one search and a count is of something else, such as its results.
+        if self._counts.lines and (times is None or resolution >= 60 or self._mapping.count_field):
+            counts = _counts(self._counts)
+            requests, times = requests.repeat(counts), None if times is None else times.repeat(counts)
+        else:
+            self._layout.fields.pop("count", None)
+        if times is not None:
+            order = times.argsort(kind="stable")
+            requests, times = requests[order], times[order]
+        texts, classes, rows = ([key[part] for key in keys] for part in range(3))
+        return Traffic(texts, classes, requests, times, resolution, [], rows if any(rows) else [])
+
+
+def _one_spelling(keys: list[tuple[str, str, str]], requests: NDArray[np.int32]) -> dict[str, str]:
+    """Keep "Brand" and "brand" from becoming two classes: the commonest stands. Empty if none has two spellings."""
+    uses: Counter[str] = Counter()
+    for (_, name, _), count in zip(keys, np.bincount(requests).tolist(), strict=True):
+        uses[name] += count
+    first: dict[str, str] = {}
+    chosen = {name: first.setdefault(name.casefold(), name) for name, _ in uses.most_common()}
+    return chosen if len(first) < len(chosen) else {}
+
+
+def _nothing_left(path: Path, tally: Tally, first_blank: int | None) -> InputError:
+    reasons = tally.left_out + Counter(unreadable=tally.unreadable)
+    if list(reasons) == [NO_QUERY]:
+        return fault(path, first_blank, "the query is blank, here and on every other row. Check the column's name.")
+    why = "; ".join(f"{name}: {count:,}" for name, count in reasons.items())
+    return fault(path, None, f"no search is left ({why}). Check the search path, the fields and the rules.")
+
+
+def _notes(traffic: Traffic, layout: Layout, tally: Tally, searches: Searches) -> Iterator[str]:
+    if tally.unreadable:
+        more = ["others"] * (tally.unreadable > len(tally.problems))
+        where = listed([*(str(line) for line, _ in tally.problems), *more])
+        yield f"left out {counted(tally.unreadable, 'unreadable line')}: line {where}."
+    if "" in traffic.texts:
+        empty = int(np.isin(traffic.requests, [place for place, text in enumerate(traffic.texts) if not text]).sum())
+        yield f"kept {counted(empty, 'search', 'searches')} with empty text. A rule can leave those out."
+    if blanks := tally.left_out[NO_QUERY]:
+        yield f"left out {counted(blanks, 'row')} with no query, first on line {searches.first_blank}."
+    if tally.left_out[BOTS] > len(traffic.requests):
+        yield "most searches came from known bots and were left out. Keep bots if they are a part of your load."
+    if "count" not in layout.fields and (traffic.times is None or traffic.resolution >= 60):
+        weights = (name for name in layout.examples if _WEIGHT.search(name) and layout.examples[name][:1].isdigit())
+        if weight := next(weights, None):
+            yield (
+                f"{show(weight)} is a weight, not a count of searches, so each row is one request and frequent "
+                "queries have too small a share. If it does count searches, choose it as the count."
+            )
+    if traffic.resolution >= DAY:
+        yield "it has dates but no times of day, so it cannot be replayed. It can be sent at a steady rate."
 
 
 def _counts(table: Table) -> NDArray[np.int64]:

@@ -1,5 +1,6 @@
 import numpy as np
 from django.db import models
+from django.urls import reverse
 
 from evaluations.core.traffic import Traffic
 from evaluations.models.archive import Archivable
@@ -19,6 +20,9 @@ class TrafficLog(Archivable):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("traffic-log", args=[self.pk])
 
     def read(self) -> Traffic:
         data = unpack(self.data)

@@ -9,6 +9,7 @@ from django.http import Http404
 from django.shortcuts import get_object_or_404
 
 from evaluations.models import ApiToken, Experiment, JudgedSet, Project, Role, Run
+from evaluations.models import Experiment, JudgedSet, Project, Role, Run, TrafficLog
 
 Visitor = User | AnonymousUser
 
@@ -92,6 +93,12 @@ def find_set(user: Visitor, set_id: int, action: Action) -> JudgedSet:
     judged_set = get_object_or_404(JudgedSet.objects.select_related("project"), pk=set_id, published=True)
     _require(user, judged_set.project, action)
     return judged_set
+
+
+def find_log(user: Visitor, log_id: int, action: Action) -> TrafficLog:
+    log = get_object_or_404(TrafficLog.objects.select_related("project").defer("data"), pk=log_id)
+    _require(user, log.project, action)
+    return log
 
 
 def find_run(user: Visitor, run_id: int, action: Action) -> Run:

@@ -95,6 +95,9 @@ class SentFiles(ProjectFiles):
     def traffic(self, named: TrafficSpec) -> tuple[Traffic, int | None]:
         log = self._earlier and self._earlier.traffic_log
         if log and self._before and named.log and named.log not in self._sent and named.log == self._before.traffic.log:
+            if named.mapping != self._before.traffic.mapping:
+                problem = f"the way to read {named.log} has changed, and the file itself is not kept. Send it again"
+                raise SettingsError([(("traffic", "log"), problem)])
             return log.read(), log.pk
         return super().traffic(named)
 

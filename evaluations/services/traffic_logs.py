@@ -1,14 +1,111 @@
-"""Store a traffic log."""
+"""Store, name and copy traffic logs. A log never changes, and no two of a project are given one name."""
 
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import chain, count, repeat
+
+import numpy as np
+import orjson
+from django.db import transaction
+from django.utils import timezone
+
+from evaluations.core.errors import InputError
+from evaluations.core.spec import ExcludeRule
 from evaluations.core.traffic import Traffic
-from evaluations.models import Project, TrafficLog
-from evaluations.models.packing import digest, pack
+from evaluations.core.traffic_summary import narrowed
+from evaluations.models import Experiment, Project, TrafficLog
+from evaluations.models.packing import pack
+
+LONGEST_NAME = 255
+# Older digests, which lack this mark, also cover the file's name and the order of its rows.
+_MARK = "r:"
 
 
-def store_log(project: Project, traffic: Traffic, name: str) -> TrafficLog:
-    """A log that the project has already is not stored again."""
-    # Rows are left out where there are none, so that a log stored without them is still recognised.
-    content = digest({key: value for key, value in vars(traffic).items() if key != "rows" or value})
-    return project.traffic_logs.defer("data").filter(digest=content).first() or project.traffic_logs.create(
-        name=name[:255], digest=content, requests=len(traffic.requests), data=pack(traffic)
+def log_digest(traffic: Traffic) -> str:
+    """Of the requests alone, so that another file name or layout makes no other log."""
+    entries = zip(traffic.texts, traffic.classes, traffic.rows or repeat(""), strict=False)
+    hashes = (hashlib.blake2b("\0".join(entry).encode(), digest_size=8).digest() for entry in entries)
+    requests = np.fromiter((int.from_bytes(each) for each in hashes), "<u8")[traffic.requests]
+    times = b""
+    if traffic.times is not None:
+        milliseconds = np.round(traffic.times * 1000).astype("<i8")
+        requests, times = requests[np.lexsort((requests, milliseconds))], milliseconds.tobytes()
+    return (_MARK + hashlib.sha256(requests.tobytes() + b"\0" + times).hexdigest())[:64]
+
+
+def same_log(project: Project, content: str, requests: int) -> TrafficLog | None:
+    logs = project.traffic_logs.defer("data").filter(requests=requests).order_by("pk")
+    older = logs.exclude(digest__startswith=_MARK)
+    return logs.filter(digest=content).first() or next(
+        (log for log in older if log_digest(log.read()) == content), None
     )
+
+
+@transaction.atomic
+def store_log(project: Project, traffic: Traffic, name: str, content: str = "") -> TrafficLog:
+    """A log that the project has already is not stored again. Under a name that is taken, a new one is dated."""
+    content = content or log_digest(traffic)
+    lock_logs(project)
+    if log := same_log(project, content, len(traffic.requests)):
+        return log
+    name = "".join(filter(str.isprintable, name)).strip()[:LONGEST_NAME] or "traffic"
+    if project.traffic_logs.filter(name=name).exists():
+        name = dated_name(project, name, timezone.now())
+    return project.traffic_logs.create(name=name, digest=content, requests=len(traffic.requests), data=pack(traffic))
+
+
+def lock_logs(project: Project) -> None:
+    """Until the transaction ends, so that two imports at once neither share a name nor store one log twice."""
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+
+
+def dated_name(project: Project, name: str, when: datetime) -> str:
+    names = (f"{name[:230]} ({when:%Y-%m-%d}{number})" for number in chain([""], (f", {n}" for n in count(2))))
+    return next(each for each in names if not project.traffic_logs.filter(name=each).exists())
+
+
+def checked_name(name: str) -> str:
+    if not name.strip() or len(name.strip()) > LONGEST_NAME or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
+        raise InputError(f"A log's name is one line of up to {LONGEST_NAME} characters.")
+    return name.strip()
+
+
+def _free_name(log: TrafficLog, name: str, own_too: bool = False) -> str:
+    holders = log.project.traffic_logs.defer("data").filter(name=checked_name(name))
+    if holder := (holders if own_too else holders.exclude(pk=log.pk)).first():
+        kind = "an archived" if holder.archived_at else "a"
+        raise InputError(f"There is already {kind} log named '{holder}'. Choose another name.")
+    return checked_name(name)
+
+
+@transaction.atomic
+def rename_log(log: TrafficLog, name: str) -> None:
+    """The experiments that name it follow, so that each goes on meaning this log."""
+    lock_logs(log.project)
+    log.name = _free_name(log, name)
+    log.save(update_fields=["name"])
+    for pk, text in log.experiments.values_list("pk", "settings"):
+        settings = orjson.loads(text)
+        if settings.get("traffic", {}).get("stored"):
+            settings["traffic"]["stored"] = log.name
+            Experiment.objects.filter(pk=pk).update(settings=orjson.dumps(settings).decode())
+
+
+def copy_log(
+    log: TrafficLog,
+    name: str,
+    start: datetime | None = None,
+    end: datetime | None = None,
+    exclude: Sequence[ExcludeRule] = (),
+) -> TrafficLog:
+    """A copy narrowed to a time range, or by rules on the query, the class and the extra fields."""
+    name = _free_name(log, name, own_too=True)
+    traffic = narrowed(log.read(), start, end, exclude)
+    if len(traffic.requests) == log.requests:
+        raise InputError("The copy would hold every request of this log. Narrow the time range, or add a rule.")
+    content = log_digest(traffic)
+    if same := same_log(log.project, content, len(traffic.requests)):
+        raise InputError(f"The log '{same}' already holds exactly these requests.")
+    return store_log(log.project, traffic, name, content)

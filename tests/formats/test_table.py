@@ -57,7 +57,7 @@ def test_variants_read_as_the_clean_file(write, content):
         ("query,class\nlamp,a\ndesk;b\n", "line 3: .* Use one separator"),
         ("query,class,Query\na,b,c\n", "line 1: two columns are named"),
         ("title\n\nquery,class\n", "line 3: there is a header but no rows"),
-        ("desk\nkeyword\nlamp\n", "line 1: 'desk' is not a header"),
+        ("desk,a\nkeyword,b\nlamp,c\n", "line 1: there is no query column"),
     ],
 )
 def test_rows_that_do_not_fit_are_refused(write, content, message):

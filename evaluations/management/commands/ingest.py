@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from evaluations.core.errors import InputError
 from evaluations.formats.document_file import read_document_file
 from evaluations.management.base import JointdashCommand, printable
+from evaluations.management.ingest_traffic import add_traffic_options, ingest_traffic, refuse_traffic_options
 from evaluations.models import Document, JudgedSet
 from evaluations.services.documents import changed_ids, upload_documents
 from evaluations.services.named_sets import judged_set_named
@@ -41,14 +42,19 @@ class Command(JointdashCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("kind", choices=KINDS, help="what the file holds")
+        add("kind", choices=[*KINDS, "traffic"], help="what the file holds")
         add("file", type=Path, metavar="FILE", help="JSON Lines or CSV")
         add("--into", metavar="NAME", help="an experiment, or a judged set")
         add("--dry-run", action="store_true", help="show what was understood, and store nothing")
         add("--json", action="store_true", help="print the result as one JSON document")
+        add_traffic_options(parser)
         super().add_arguments(parser)
 
     def perform(self, **options: Any) -> None:
+        if options["kind"] == "traffic":
+            ingest_traffic(options)
+            return
+        refuse_traffic_options(options)
         dry_run = options["dry_run"]
         if options["into"] is None and not dry_run:
             raise InputError("Name an experiment or a judged set with --into, or only check the file with --dry-run.")

@@ -1,0 +1,102 @@
+"""A traffic log in JSON lines. UBI files are among them, with their events and bulk actions."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import jmespath
+import orjson
+
+from evaluations.formats.log_source import MOST_FIELDS, Rows, Source, Tally, spread
+from evaluations.formats.text import fault, show
+
+EVENTS = "UBI events"
+_BULK_ACTIONS = {"index", "create", "update", "delete"}
+_DEEPEST = 8
+Record = dict[str, Any]
+
+
+class JsonSource(Source):
+    def __init__(self, path: Path, head: list[str], rest: Iterator[str]) -> None:
+        super().__init__(path)
+        self._lines = chain(head, rest)
+        self._early = [record for line in spread(head) if (record := _record(line)) and not _is_action(record)]
+        if not self._early:
+            number, line = next((number, line) for number, line in enumerate(head, 1) if line.strip())
+            advice = 'Put each search on a line of its own, as in {"query": "oak desk"}.'
+            raise fault(path, number, f"{show(line.strip())} is not a search as one whole JSON object. {advice}")
+        is_ubi = any("user_query" in record or {"action_name", "query_id"} <= record.keys() for record in self._early)
+        self.format = "ubi" if is_ubi else "jsonl"
+        self.samples = {}
+        self._steps: dict[str, tuple[str, ...]] = {}
+        for record in self._early:
+            if not (is_ubi and "action_name" in record):
+                self._survey(record, ())
+        if not self.samples and is_ubi:
+            raise fault(path, None, "these are UBI events, and no searches. Export ubi_queries.")
+
+    def _survey(self, record: Record, above: tuple[str, ...]) -> None:
+        for key, value in record.items():
+            steps = (*above, key)
+            if isinstance(value, dict) and len(steps) < _DEEPEST:
+                self._survey(value, steps)
+            elif (name := ".".join(steps)) in self.samples or len(self.samples) < MOST_FIELDS:
+                self._steps.setdefault(name, steps)
+                self.samples.setdefault(name, []).append(value)
+
+    def find(self, name: str) -> str | None:
+        if found := super().find(name):
+            return found
+        try:
+            getter = self._getter(name)
+        except (ValueError, RecursionError):
+            return None
+        if values := [value for record in self._early if (value := getter(record)) is not None]:
+            self.samples[name] = values
+        return name if values else None
+
+    def _getter(self, name: str) -> Callable[[Record], Any]:
+        """JMESPath is slow, so a plain path is walked without it."""
+        if steps := self._steps.get(name):
+            return (lambda record: record.get(name)) if len(steps) == 1 else lambda record: _walk(record, steps)
+        expression = jmespath.compile(name)
+
+        def search(record: Record) -> Any:
+            try:
+                return expression.search(record)
+            except (ValueError, TypeError, ArithmeticError):
+                return None
+
+        return search
+
+    def rows(self, fields: list[str], tally: Tally) -> Rows:
+        getters, is_ubi = list(map(self._getter, fields)), self.format == "ubi"
+        for number, line in enumerate(self._lines, 1):
+            if (record := _record(line)) is None:
+                if line.strip():
+                    tally.cannot_read(number, f"{show(line.strip())} is not a whole JSON object")
+            elif is_ubi and "action_name" in record:
+                tally.left_out[EVENTS] += 1
+            elif not _is_action(record):
+                yield number, [getter(record) for getter in getters]
+
+
+def _record(line: str) -> Record | None:
+    try:
+        record = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return None
+    if not isinstance(record, dict):
+        return None
+    return record["_source"] if isinstance(record.get("_source"), dict) else record
+
+
+def _is_action(record: Record) -> bool:
+    return len(record) == 1 and record.keys() <= _BULK_ACTIONS
+
+
+def _walk(value: Any, steps: tuple[str, ...]) -> Any:
+    for step in steps:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value

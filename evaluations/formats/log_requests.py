@@ -1,0 +1,118 @@
+"""The rows of a traffic log that are searches, and that no rule leaves out."""
+
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+from evaluations.core.row import row_text
+from evaluations.core.spec import TrafficMapping
+from evaluations.formats.bots import is_bot
+from evaluations.formats.log_layout import Layout
+from evaluations.formats.log_source import Rows, Source, Tally, as_text
+from evaluations.formats.log_urls import METHOD, PARAMETER, PATH, decoded, same_path, split_request
+from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, show
+
+OTHER_PATHS, OTHER_METHODS = "requests for other paths", "requests that are not GET or POST"
+FAILED, BOTS, NO_QUERY = "failed requests", "known bots", "rows with no query"
+_ROLES = ("query", "class", "timestamp", "date", "count")
+_NOT_UTF8 = ["not UTF-8"]
+
+
+class Searches:
+    """Gives the line, the query, the class, the extra fields, the timestamp and the count of each."""
+
+    def __init__(self, source: Source, layout: Layout, mapping: TrafficMapping, tally: Tally) -> None:
+        self._source, self._layout, self._mapping, self._tally = source, layout, mapping, tally
+        wanted = dict.fromkeys([*layout.fields.values(), *layout.extras.values(), *(name for name, _ in layout.rules)])
+        self._own = [name for name in wanted if name in source.samples]
+        self._parameters = [name.removeprefix(PARAMETER) for name in wanted if name not in (*self._own, PATH, METHOD)]
+        # A row is the source's fields, then the URL's, then a blank for each role that nothing fills.
+        self._order = [*self._own, METHOD, PATH, *(PARAMETER + name for name in self._parameters), ""]
+        self.first_blank: int | None = None
+
+    def _place(self, role: str) -> int:
+        return self._order.index(self._layout.fields.get(role, ""))
+
+    def _rules(self) -> list[tuple[str, int, Callable[[str], bool]]]:
+        """In the order in which they are tried. A row is counted under the first that leaves it out."""
+        fields, pattern = self._layout.fields, self._layout.search_path
+        rules: list[tuple[str, int, Callable[[str], bool]]] = []
+        if pattern:
+            elsewhere = lru_cache(1000)(lambda path: not fnmatchcase(same_path(path), same_path(pattern)))
+            rules.append((OTHER_PATHS, self._place("path"), elsewhere))
+        if "method" in fields:
+            rules.append((OTHER_METHODS, self._place("method"), lambda verb: verb.upper() not in ("GET", "POST", "")))
+        if "status" in fields and not self._mapping.keep_failed:
+            rules.append((FAILED, self._place("status"), lambda code: len(code) == 3 and "400" <= code <= "599"))
+        if "agent" in fields and not self._mapping.keep_bots:
+            rules.append((BOTS, self._place("agent"), is_bot))
+        return rules + [(str(rule), self._order.index(name), rule.applies_to) for name, rule in self._layout.rules]
+
+    def _rows(self) -> Rows:
+        url = self._place("url") if "url" in self._layout.fields else None
+        for line, row in self._source.rows(self._own, self._tally):
+            if url is None:
+                row += "", "", ""
+            else:
+                method, path, parameters = split_request(as_text(row[url]))
+                row += method, path
+                for name in self._parameters:
+                    row.append(_value(parameters.get(name)))
+                row.append("")
+            yield line, row
+
+    def __iter__(self) -> Iterator[tuple[int, str, str, str, str, str]]:
+        rules, left_out = self._rules(), self._tally.left_out
+        left_out.update({name: 0 for name, _, _ in rules})
+        query_at, class_at, stamp_at, date_at, count_at = map(self._place, _ROLES)
+        extras = [(name, self._order.index(field)) for name, field in self._layout.extras.items()]
+        used = [query_at, class_at, *(place for _, place in extras)]
+        for line, row in self._rows():
+            for name, place, applies in rules:
+                if applies("" if row[place] is _NOT_UTF8 else as_text(row[place])):
+                    left_out[name] += 1
+                    break
+            else:
+                if any(row[place] is _NOT_UTF8 for place in used):
+                    self._tally.cannot_read(line, "a parameter of the URL is not encoded as UTF-8")
+                    continue
+                given = row[query_at]
+                if type(given) is list and all(type(each) is str for each in given):
+                    given = next(filter(None, given), "")
+                query = as_text(given).replace("\u00a0", " ")
+                # UBI records only searches that were sent, so there an empty one is real load.
+                if not query and (given is None or self._layout.format != "ubi"):
+                    left_out[NO_QUERY] += 1
+                    self.first_blank = self.first_blank or line
+                    continue
+                name, stamp = as_text(row[class_at]).replace("\u00a0", " "), as_text(row[stamp_at])
+                fields = row_text({key: row[place] for key, place in extras}) if extras else ""
+                if problem := _problem(given, query, name, fields):
+                    self._tally.cannot_read(line, problem)
+                    continue
+                if row[date_at] and (stamp or not self._order[stamp_at]):
+                    stamp = f"{as_text(row[date_at])} {stamp}".strip()
+                yield line, query, name, fields, stamp, as_text(row[count_at])
+
+
+def _value(values: list[str] | None) -> Any:
+    """A parameter that is given several times is a list."""
+    if not values:
+        return ""
+    try:
+        return decoded(values[0]) if len(values) == 1 else list(map(decoded, values))
+    except UnicodeDecodeError:
+        return _NOT_UTF8
+
+
+def _problem(given: Any, query: str, name: str, fields: str) -> str | None:
+    if type(given) in (dict, list):
+        return f"the query {show(query)} is not text"
+    if len(query) > MAX_TEXT_LENGTH or len(fields) > MAX_TEXT_LENGTH:
+        return f"the query or its extra fields are over the limit of {MAX_TEXT_LENGTH:,} characters"
+    if len(name) > MAX_ID_LENGTH:
+        return f"the class {show(name)} is over the limit of {MAX_ID_LENGTH:,} characters"
+    if "\0" in query or "\0" in name or "\\u0000" in fields:
+        return "there is a NUL character, which cannot be stored"
+    return None

@@ -1,0 +1,43 @@
+"""The method, the path and the parameters of a logged request."""
+
+import re
+from urllib.parse import unquote_plus
+
+PARAMETER, PATH, METHOD = "param.", "url.path", "url.method"
+_REQUEST = re.compile(r"(?:([A-Z]{3,7}) )?(?:https?://[^/?\s]*)?(.*)", re.DOTALL)
+_BARE_PARAMETERS = re.compile(r"\??[\w.%\[\]-]+=[^\s&]*+(?:&\S*)?")
+# nginx writes a quote or a byte beyond ASCII as \xHH. So does Apache, but for \" and \\.
+_ESCAPE = re.compile(r'\\x([0-9A-Fa-f]{2})|\\(["\\])')
+
+
+def is_parameters(text: str) -> bool:
+    """As nginx's $args is: a URL's parameters without its path."""
+    return _BARE_PARAMETERS.fullmatch(text) is not None
+
+
+def split_request(text: str) -> tuple[str, str, dict[str, list[str]]]:
+    """Take a request line, a URL or its parameters alone. The values are still to be decoded."""
+    match = _REQUEST.match(text)
+    method, target = match.groups("") if match else ("", text)
+    if method:
+        target = target.rpartition(" HTTP/")[0] or target
+    path, _, query = target.partition("#")[0].partition("?")
+    if not query and "=" in path and not path.startswith("/"):
+        path, query = "", path
+    parameters: dict[str, list[str]] = {}
+    for pair in query.split("&") if query else ():
+        name, _, value = pair.partition("=")
+        parameters.setdefault(unquote_plus(name) if "%" in name else name, []).append(value)
+    return method, path, parameters
+
+
+def decoded(value: str) -> str:
+    """Raises UnicodeDecodeError for bytes that are not UTF-8."""
+    if "\\" in value:
+        value = _ESCAPE.sub(lambda match: f"%{match[1]}" if match[1] else match[2], value)
+    return unquote_plus(value, errors="strict")
+
+
+def same_path(path: str) -> str:
+    """A last slash makes no other page."""
+    return "/" + path.partition("?")[0].strip("/")

@@ -1,0 +1,97 @@
+"""`jointdash ingest traffic`."""
+
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from evaluations.core.errors import InputError
+from evaluations.core.spec import TrafficMapping
+from evaluations.core.traffic_summary import summarise
+from evaluations.formats.log_layout import is_personal
+from evaluations.formats.traffic import FORMATS, read_traffic_file
+from evaluations.management.base import printable
+from evaluations.models import Experiment
+from evaluations.services.import_traffic import checked_mapping, import_traffic, traffic_facts
+from evaluations.services.projects import ensure_project, project_slug
+from evaluations.services.traffic_logs import checked_name
+
+_FIELDS = {
+    "query": "the query, such as search.text or a URL's parameter",
+    "timestamp": "the time of the search",
+    "date": "the date, where the timestamp is only a time of day",
+    "class": "the query's class",
+    "count": "how many searches the row stands for",
+    "url": "the URL whose parameters are fields too",
+    "path": "the path, where the URL's field lacks it",
+    "status": "the HTTP status",
+    "agent": "the user agent",
+}
+
+
+def add_traffic_options(parser: ArgumentParser) -> None:
+    about = "What is left out is proposed from the file. A FIELD of '' says that there is none."
+    add = parser.add_argument_group("traffic logs", about).add_argument
+    for role, holds in _FIELDS.items():
+        add(f"--{role}-field", metavar="FIELD", help=holds)
+    add("--search-path", metavar="PATH", help="only requests for this path count; * stands for anything")
+    add("--extra-field", dest="extra_fields", action="append", metavar="[NAME=]FIELD", help="keep it for {{row.NAME}}")
+    add("--time-zone", metavar="ZONE", help="of times that give none, such as Europe/Berlin (default: UTC)")
+    add("--date-order", choices=["day_first", "month_first"], help="of dates such as 01/02/2026")
+    add("--keep-bots", action="store_true", default=None, help="keep known bots")
+    add("--keep-failed", action="store_true", default=None, help="keep requests with a status from 400 up")
+    add("--skip-unreadable", action="store_true", default=None, help="leave out unreadable lines, and list them")
+    add("--exclude", action="append", metavar="RULE", help="leave out rows by FIELD=VALUE or FIELD~PATTERN")
+
+
+def refuse_traffic_options(options: dict[str, Any]) -> None:
+    if given := next((key for key in TrafficMapping.model_fields if options.get(key) is not None), None):
+        raise InputError(f"--{given.replace('_', '-').replace('fields', 'field')} is only for traffic logs.")
+
+
+def _rule(text: str) -> dict[str, str]:
+    sign = next((each for each in text if each in "=~"), None)
+    if sign is None:
+        raise InputError(f"--exclude '{text}' is no rule. Write FIELD=VALUE, or FIELD~PATTERN.")
+    field, _, value = text.partition(sign)
+    return {"field": field, "equals" if sign == "=" else "matches": value}
+
+
+def ingest_traffic(options: dict[str, Any]) -> None:
+    given = {key: options[key] for key in TrafficMapping.model_fields if options.get(key) is not None}
+    mapping = checked_mapping(given | {"exclude": list(map(_rule, given.get("exclude", [])))})
+    slug, path = project_slug(options["project"]), options["file"]
+    into = None if options["into"] is None else checked_name(options["into"])
+    experiment = Experiment.objects.filter(project__slug=slug, name=into).first() if into else None
+    file = read_traffic_file(path, mapping)
+    facts = traffic_facts(file, summarise(file.traffic))
+    lines, stored = _lines(facts), dict.fromkeys(("log", "name", "added", "renamed"))
+    if options["dry_run"]:
+        lines.append("Nothing was stored.")
+    else:
+        done = import_traffic(ensure_project(slug), file, into if into and not experiment else path.name, experiment)
+        renamed = done.displaced.name if done.displaced else None
+        stored = {"log": done.log.pk, "name": done.log.name, "added": done.added, "renamed": renamed}
+        name = json.dumps(done.log.name, ensure_ascii=False)
+        lines += [*done.sentences, f"To use it in an experiment file, write: traffic: {{stored: {name}}}"]
+    if options["json"]:
+        rest = {"experiment": experiment.name if experiment else None, "dry_run": options["dry_run"]}
+        print(json.dumps(facts | stored | rest, indent=2))
+    else:
+        print("\n".join(printable(line.replace("\n", " ")) for line in lines))
+
+
+def _lines(facts: dict[str, Any]) -> list[str]:
+    span = f", from {facts['first']} to {facts['last']}" if facts["first"] else ", with no timestamps"
+    lines = [f"Read as: {FORMATS[facts['format']]}", f"Requests: {facts['requests']:,}{span}"]
+    lines.append(f"Distinct queries: {facts['queries']:,}")
+    lines += [f"The {key.removesuffix('_field')} is read from: {name}" for key, name in facts["mapping"].items()]
+    if facts["search_path"]:
+        others = ", ".join(path for path in facts["paths"] if path != facts["search_path"])
+        lines.append(f"Search path: {facts['search_path']}" + (f" (others with a query: {others})" if others else ""))
+    for name, field in facts["extra_fields"].items():
+        lines.append(f"Kept as {{{{row.{name}}}}}: {field}{', which may be personal data' * is_personal(field)}")
+    used = {*facts["mapping"].values(), *facts["extra_fields"].values()}
+    if unused := [field for field in facts["fields"] if field not in used]:
+        lines.append(f"Not kept: {', '.join(unused[:40])}{' and others' * (len(unused) > 40)}")
+    lines += [f"Left out, {rule}: {count:,}" for rule, count in facts["left_out"].items()]
+    return lines + facts["problems"]

@@ -1,0 +1,112 @@
+"""Import a traffic log that has been read, and say what was understood."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from pydantic import ValidationError
+
+from evaluations.core.errors import InputError
+from evaluations.core.spec import TrafficMapping
+from evaluations.core.traffic_summary import TrafficSummary
+from evaluations.formats.traffic import TrafficFile
+from evaluations.models import Experiment, Project, TrafficLog
+from evaluations.services.archive import set_archived
+from evaluations.services.project_files import stored_name
+from evaluations.services.submit_experiment import settings_of, submit_settings
+from evaluations.services.traffic_logs import (
+    checked_name,
+    dated_name,
+    lock_logs,
+    log_digest,
+    rename_log,
+    same_log,
+    store_log,
+)
+
+_OF_THE_VOLUME = ("monthly_queries", "confirmed")
+
+
+@dataclass(frozen=True)
+class Imported:
+    log: TrafficLog
+    added: bool
+    displaced: TrafficLog | None
+    """The log that had the name, and now has a dated one."""
+    experiment: Experiment | None
+
+    @property
+    def sentences(self) -> list[str]:
+        said = [f"Stored as '{self.log}'." if self.added else f"Nothing was added: this is the log '{self.log}'."]
+        if self.displaced:
+            said.append(f"The log that had this name is now '{self.displaced}', and keeps its experiments and runs.")
+        if self.experiment:
+            said.append(f"The experiment '{self.experiment}' uses it from now on.")
+        return said
+
+
+def checked_mapping(settings: Mapping[str, Any]) -> TrafficMapping:
+    try:
+        return TrafficMapping.model_validate(settings)
+    except ValidationError as error:
+        faults = (f"{each['loc'][0]}: {each['msg'].removeprefix('Value error, ')}." for each in error.errors())
+        raise InputError("\n".join(faults)) from None
+
+
+@transaction.atomic
+def import_traffic(project: Project, file: TrafficFile, name: str, experiment: Experiment | None = None) -> Imported:
+    """A new log takes the name from any that has it. One that is stored already keeps its own."""
+    name, content = checked_name(name), log_digest(file.traffic)
+    lock_logs(project)
+    log, displaced = same_log(project, content, len(file.traffic.requests)), None
+    added = log is None
+    # A log that lost this name gets it back, so that the name means what was last imported under it.
+    if log is None or log.name.startswith(f"{name} ("):
+        for displaced in project.traffic_logs.defer("data").filter(name=name):
+            rename_log(displaced, dated_name(project, name, displaced.created_at))
+        if log:
+            rename_log(log, name)
+    log = log or store_log(project, file.traffic, name, content)
+    set_archived(log, False)
+    if experiment:
+        use_log(experiment, log)
+    return Imported(log, added, displaced, experiment)
+
+
+def use_log(experiment: Experiment, log: TrafficLog) -> None:
+    """From its next run on. It is refused if the experiment cannot use it, as when a replay has no timestamps."""
+    experiment.refresh_from_db()
+    settings = settings_of(experiment)
+    volume = {key: value for key, value in settings.get("traffic", {}).items() if key in _OF_THE_VOLUME}
+    if experiment.traffic_log_id != log.pk:
+        submit_settings(experiment.project, settings | {"traffic": volume | {"stored": stored_name(log)}}, experiment)
+
+
+def traffic_facts(file: TrafficFile, summary: TrafficSummary) -> dict[str, Any]:
+    """What `ingest traffic --json` prints of a file."""
+    layout = file.layout
+    return {
+        "format": layout.format,
+        "requests": summary.requests,
+        "first": _iso(summary.first),
+        "last": _iso(summary.last),
+        "queries": summary.queries,
+        "classes": summary.classes,
+        "replayable": summary.replayable,
+        "mapping": {f"{role}_field": name for role, name in layout.fields.items() if role != "method"},
+        "search_path": layout.search_path,
+        "paths": layout.paths,
+        "extra_fields": layout.extras,
+        "fields": list(layout.examples),
+        "left_out": file.left_out,
+        "unreadable": file.unreadable,
+        "problems": [*file.problems, *summary.notes],
+    }
+
+
+def _iso(moment: datetime | None) -> str | None:
+    if moment is None:
+        return None
+    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds").replace("+00:00", "Z")

@@ -1,0 +1,128 @@
+"""Import a traffic log, with a preview of what was understood."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods
+from django_htmx.http import HttpResponseClientRedirect
+
+from evaluations.core.errors import InputError
+from evaluations.core.row import describe_row
+from evaluations.core.traffic import Traffic
+from evaluations.core.traffic_summary import summarise
+from evaluations.formats.log_layout import Layout, is_personal
+from evaluations.formats.traffic import FORMATS, TrafficFile, read_layout, read_traffic_file
+from evaluations.forms.problems import problems_of
+from evaluations.forms.traffic import NONE, ROLE_LABELS, TrafficFileForm, mapping_settings, typed_rules
+from evaluations.services.access import Action, find_project
+from evaluations.services.import_traffic import Imported, checked_mapping, import_traffic
+from evaluations.services.uploads import temporary_files
+from evaluations.views.upload_limits import LIMITS, is_htmx
+
+SHOWN = 8
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def new(request: HttpRequest, slug: str) -> HttpResponse:
+    project = find_project(request.user, slug, Action.UPLOAD)
+    form = TrafficFileForm(request.POST, request.FILES) if request.method == "POST" else TrafficFileForm()
+    content: dict[str, Any] = {"project": project, "form": form, "limits": LIMITS, "next": _next(request)}
+    problems = []
+    if form.is_valid():
+        upload = form.cleaned_data["file"]
+        with temporary_files() as files:
+            path, layout = files.path(upload), None
+            try:
+                file = read_traffic_file(path, checked_mapping(mapping_settings(request.POST)))
+                layout = file.layout
+                if request.POST.get("action") == "import":
+                    done = import_traffic(project, file, form.cleaned_data["name"] or upload.name)
+                    return _imported(request, done, file)
+                content |= _preview(file) | {"name": upload.name}
+            except InputError as error:
+                problems = files.reword(str(error)).splitlines()
+            if layout := layout or _layout(path, request.POST):
+                content |= _choices(layout, request.POST)
+    content["problems"] = [*problems_of(form), *problems]
+    # A browser forgets the chosen file of a form that is drawn again, and Import needs it after Preview.
+    return render(
+        request, "traffic/_preview.html" if form.is_bound and is_htmx(request) else "traffic/new.html", content
+    )
+
+
+def _next(request: HttpRequest) -> str:
+    wanted = request.GET.get("next", "")
+    is_local = wanted.startswith("/") and wanted.isprintable() and url_has_allowed_host_and_scheme(wanted, None)
+    return wanted if is_local else ""
+
+
+def _imported(request: HttpRequest, done: Imported, file: TrafficFile) -> HttpResponse:
+    left_out = "; ".join(f"{rule}: {count:,}" for rule, count in file.left_out.items() if count)
+    messages.success(request, " ".join(done.sentences) + (f" Left out {left_out}." if left_out and done.added else ""))
+    url = done.log.get_absolute_url()
+    if wanted := _next(request):
+        parts = urlsplit(wanted)
+        query = QueryDict(parts.query, mutable=True)
+        query["log"] = str(done.log.pk)
+        url = parts._replace(query=query.urlencode()).geturl()
+    return HttpResponseClientRedirect(url) if is_htmx(request) else redirect(url)
+
+
+def _layout(path: Path, data: QueryDict) -> Layout | None:
+    """A refused file still has fields, and choosing among them is often the cure."""
+    with suppress(InputError):
+        return read_layout(path, checked_mapping(mapping_settings(data)))
+    with suppress(InputError):
+        return read_layout(path)
+    return None
+
+
+def _preview(file: TrafficFile) -> dict[str, Any]:
+    traffic, left_out = file.traffic, list(file.left_out.items())
+    return {"file": file, "summary": summarise(traffic), "sample": _sample(traffic), "left_out": left_out}
+
+
+def _sample(traffic: Traffic) -> list[dict[str, Any]]:
+    step = max(1, len(traffic.requests) // SHOWN)
+    return [
+        {
+            "query": traffic.texts[place],
+            "class": traffic.classes[place],
+            "fields": describe_row(traffic.rows[place]) if traffic.rows else "",
+            "time": None if traffic.times is None else datetime.fromtimestamp(traffic.times[number * step], UTC),
+        }
+        for number, place in enumerate(traffic.requests[::step][:SHOWN])
+    ]
+
+
+def _choices(layout: Layout, data: QueryDict) -> dict[str, Any]:
+    ticked = data.getlist("extra_fields")
+    unasked = {field for field in layout.extras.values() if field.lower().startswith("row.")}
+    examples = layout.examples | {field: "" for field in ticked if field not in layout.examples}
+    taken = {layout.fields.get(role) for role in ("query", "timestamp", "date")} - set(ticked)
+    roles = [
+        {"key": f"{role}_field", "label": label, "chosen": data.get(f"{role}_field"), "used": layout.fields.get(role)}
+        for role, label in ROLE_LABELS.items()
+    ]
+    return {
+        "layout": layout,
+        "kind": FORMATS[layout.format],
+        "data": data,
+        "none": NONE,
+        "fields": list(layout.examples),
+        "roles": roles,
+        "extras": [
+            {"field": field, "example": example, "personal": is_personal(field)}
+            | {"ticked": field in ticked or field in unasked, "always": field in unasked}
+            for field, example in examples.items()
+            if field not in taken
+        ],
+        "rules": [*typed_rules(data), {}],
+    }

@@ -1,0 +1,106 @@
+"""A project's Traffic tab, and the page of one log."""
+
+import json
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Prefetch
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from evaluations.core.errors import InputError
+from evaluations.core.traffic_summary import summarise
+from evaluations.core.wording import counted
+from evaluations.forms.problems import problems_of
+from evaluations.forms.traffic import CopyForm, rule_settings, typed_rules
+from evaluations.models import Experiment, TrafficLog
+from evaluations.services.access import Action, find_log, find_project
+from evaluations.services.archive import set_archived
+from evaluations.services.import_traffic import checked_mapping
+from evaluations.services.project_files import stored_name
+from evaluations.services.traffic_logs import copy_log, rename_log
+from evaluations.views.project_tabs import render_project
+
+PER_PAGE, RULE_ROWS = 50, 3
+
+
+@require_safe
+def logs(request: HttpRequest, slug: str) -> HttpResponse:
+    project, archived = find_project(request.user, slug, Action.UPLOAD), "archived" in request.GET
+    users = Prefetch("experiments", Experiment.objects.filter(archived_at=None).only("name", "traffic_log"))
+    listed = project.traffic_logs.defer("data").filter(archived_at__isnull=not archived).prefetch_related(users)
+    content = {
+        "page": Paginator(listed.order_by("-pk"), PER_PAGE).get_page(request.GET.get("page")),
+        "archived": archived,
+        "put_away": project.traffic_logs.exclude(archived_at=None).count(),
+    }
+    return render_project(request, project, "traffic/", "traffic/list.html", content)
+
+
+@require_safe
+def log(request: HttpRequest, log_id: int) -> HttpResponse:
+    return _page(request, find_log(request.user, log_id, Action.UPLOAD), {})
+
+
+def _page(request: HttpRequest, found: TrafficLog, content: dict[str, Any]) -> HttpResponse:
+    own = {
+        "project": found.project,
+        "log": found,
+        "summary": summarise(found.read()),
+        "experiments": found.experiments.only("name", "archived_at", "traffic_log")[:PER_PAGE],
+        "runs": found.runs.count(),
+        "stored_name": json.dumps(stored_name(found), ensure_ascii=False),
+        "name": found.name,
+    }
+    return render(request, "traffic/log.html", own | content)
+
+
+@require_POST
+def rename(request: HttpRequest, log_id: int) -> HttpResponse:
+    found, name = find_log(request.user, log_id, Action.UPLOAD), request.POST.get("name", "")
+    try:
+        rename_log(found, name)
+    except InputError as error:
+        return _page(request, found, {"name": name, "problem": str(error)})
+    messages.success(request, f"Renamed to '{found}'. An experiment file that names it needs the new name.")
+    return redirect(found)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def copy(request: HttpRequest, log_id: int) -> HttpResponse:
+    found = find_log(request.user, log_id, Action.UPLOAD)
+    form = CopyForm(request.POST if request.method == "POST" else None, initial={"name": f"{found.name[:240]}, part"})
+    if form.is_valid():
+        try:
+            rules = checked_mapping({"exclude": rule_settings(request.POST)}).exclude
+            made = copy_log(found, exclude=rules, **form.cleaned_data)
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            messages.success(request, f"Copied {made.requests:,} of {counted(found.requests, 'request')}.")
+            return redirect(made)
+    summary, typed = summarise(found.read()), typed_rules(request.POST)
+    content = {
+        "project": found.project,
+        "log": found,
+        "summary": summary,
+        "form": form,
+        "problems": problems_of(form),
+        "fields": ["query", "class", *(f"row.{name}" for name in summary.extra_fields)],
+        "rules": [*typed, *[{}] * max(1, RULE_ROWS - len(typed))],
+    }
+    return render(request, "traffic/copy.html", content)
+
+
+@require_POST
+def archive(request: HttpRequest, log_id: int) -> HttpResponse:
+    found, restoring = find_log(request.user, log_id, Action.UPLOAD), "restore" in request.POST
+    try:
+        set_archived(found, not restoring)
+    except InputError as error:
+        messages.error(request, str(error))
+    else:
+        messages.success(request, f"Restored '{found}'." if restoring else f"Archived '{found}'. Its runs still open.")
+    return redirect(found)
