@@ -105,7 +105,7 @@ def compare_with_traffic(
         for text, name in zip(texts, workload.query_classes, strict=True)
     )
     held = {*texts, *map(folded, retired)}
-    missing = [query for text, query in asked.items() if text not in held]
+    missing = [query for text, query in asked.items() if text and text not in held]
     requests: Counter[tuple[str, str]] = Counter()
     for query in asked.values():
         requests[query.query_class, query.band] += query.requests

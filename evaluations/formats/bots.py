@@ -2,6 +2,7 @@
 
 import re
 from functools import cache, lru_cache
+from itertools import groupby
 
 _LONGEST = 500
 
@@ -12,8 +13,8 @@ def _patterns() -> list[re.Pattern[str]]:
 
     # A search service's own front end and phone apps call it through such libraries as okhttp and axios.
     patterns = [bot["pattern"] for bot in CRAWLER_USER_AGENTS_DATA if "http-library" not in bot.get("tags", ())]
-    # One pattern that starts with plain text is searched for much faster than alternatives are.
-    return [re.compile(pattern) for pattern in patterns]
+    # Alternatives that start with one letter are searched for much faster than mixed ones.
+    return [re.compile("|".join(alike)) for _, alike in groupby(sorted(patterns), key=lambda pattern: pattern[0])]
 
 
 @lru_cache(maxsize=100_000)
