@@ -69,7 +69,9 @@ def summarise(traffic: Traffic) -> TrafficSummary:
     for row, count in tally(traffic.rows).items():
         for name, value in row_values(row).items():
             values.setdefault(name, Counter())[str(value)] += count
-    distinct = len(set(zip(traffic.texts, traffic.rows, strict=True))) if traffic.rows else len(queries)
+    distinct = len(traffic.texts) if traffic.rows else len(queries)
+    if traffic.rows and len(classes) > 1:
+        distinct = len(set(map(hash, zip(traffic.texts, traffic.rows, strict=True))))
     times, rate = traffic.times, None
     replayable = times is not None and traffic.resolution < DAY
     if times is not None and replayable and times[-1] - times[0] > HOUR:

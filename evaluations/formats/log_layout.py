@@ -58,6 +58,10 @@ def is_personal(field: str) -> bool:
     return _PERSONAL.search(plain_name(field.rpartition(".")[2])) is not None
 
 
+def is_search_path(path: str) -> bool:
+    return "search" in path.lower() and not _AS_YOU_TYPE.search(path)
+
+
 def header_roles(mapping: TrafficMapping) -> Roles:
     """The names that mark a line as a table's header."""
     chosen = {role: getattr(mapping, f"{role}_field", None) for role in _NAMES}
@@ -184,7 +188,7 @@ class _Fields:
         # A field that some lines lack cannot be matched to the requests, so then every path is counted.
         asking = [name in each for _, _, each in self._requests] if len(logged) == len(self._requests) else None
         counts = Counter(same_path(as_text(each)) for row, each in enumerate(logged) if not asking or asking[row])
-        return sorted(counts, key=lambda p: (bool(_AS_YOU_TYPE.search(p)), "search" not in p.lower(), -counts[p]))[:20]
+        return sorted(counts, key=lambda p: (bool(_AS_YOU_TYPE.search(p)), not is_search_path(p), -counts[p]))[:20]
 
     def extras(self, chosen: list[str]) -> dict[str, str]:
         """Each is FIELD, or NAME=FIELD. A field headed row.NAME is kept unasked."""

@@ -16,7 +16,7 @@ from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, show
 OTHER_PATHS, OTHER_METHODS = "requests for other paths", "requests that are not GET or POST"
 FAILED, BOTS, NO_QUERY = "failed requests", "known bots", "rows with no query"
 _ROLES = ("query", "class", "timestamp", "date", "count")
-_NOT_UTF8 = ["not UTF-8"]
+_NOT_UTF8 = object()
 
 
 class Searches:
@@ -67,14 +67,15 @@ class Searches:
         left_out.update({name: 0 for name, _, _ in rules})
         query_at, class_at, stamp_at, date_at, count_at = map(self._place, _ROLES)
         extras = [(name, self._order.index(field)) for name, field in self._layout.extras.items()]
-        used = [query_at, class_at, *(place for _, place in extras)]
+        used = [query_at, class_at, stamp_at, date_at, count_at, *(place for _, place in extras)]
         for line, row in self._rows():
             for name, place, applies in rules:
-                if applies("" if row[place] is _NOT_UTF8 else as_text(row[place])):
+                value = row[place]
+                if value is not _NOT_UTF8 and applies(value.strip() if type(value) is str else as_text(value)):
                     left_out[name] += 1
                     break
             else:
-                if any(row[place] is _NOT_UTF8 for place in used):
+                if _NOT_UTF8 in row and any(row[place] is _NOT_UTF8 for place in used):
                     self._tally.cannot_read(line, "a parameter of the URL is not encoded as UTF-8")
                     continue
                 given = row[query_at]

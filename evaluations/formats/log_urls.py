@@ -35,7 +35,7 @@ def decoded(value: str) -> str:
     """Raises UnicodeDecodeError for bytes that are not UTF-8."""
     if "\\" in value:
         value = _ESCAPE.sub(lambda match: f"%{match[1]}" if match[1] else match[2], value)
-    return unquote_plus(value, errors="strict")
+    return unquote_plus(value, errors="strict") if "%" in value else value.replace("+", " ")
 
 
 def same_path(path: str) -> str:

@@ -20,7 +20,7 @@ from evaluations.core.wording import counted, listed
 from evaluations.formats.line_stream import check_size, stream_lines
 from evaluations.formats.log_access import AccessSource, is_access_log
 from evaluations.formats.log_json import JsonSource
-from evaluations.formats.log_layout import Layout, header_roles, propose
+from evaluations.formats.log_layout import Layout, header_roles, is_search_path, propose
 from evaluations.formats.log_requests import BOTS, NO_QUERY, Searches
 from evaluations.formats.log_source import Source, Tally
 from evaluations.formats.log_table import WANTED, TableSource
@@ -85,6 +85,8 @@ def read_traffic_file(path: Path, mapping: TrafficMapping | None = None) -> Traf
     if not columns.requests:
         raise _nothing_left(path, tally, searches.first_blank)
     traffic = columns.traffic()
+    if mapping.search_path is None and len(list(filter(is_search_path, layout.paths))) > 1:
+        source.notes.append(f"several paths look like searches, and only {show(layout.paths[0])} was counted.")
     traffic.notes.extend(f"Traffic log: {note}" for note in [*source.notes, *_notes(traffic, layout, tally, searches)])
     return TrafficFile(traffic, layout, dict(tally.left_out), tally.unreadable, problems)
 
@@ -98,11 +100,11 @@ def _opened(path: Path, mapping: TrafficMapping) -> Iterator[Source]:
             head.append(line)
             if (size := size + len(line)) > _HEAD_CHARACTERS:
                 break
-        early = list(islice(filter(str.strip, head), 5))
+        early = list(islice(filter(str.strip, head), 50))
         if not early:
             raise fault(path, None, "the file is empty. Check that it is the right one and was saved in full.")
-        # A log that was cut by size starts in the middle of a line.
-        if is_json("\n".join(early)) or (len(early) > 1 and all(map(is_json, early[1:]))):
+        # A log that was cut by size starts in the middle of a line, and a pasted one with a fence.
+        if is_json("\n".join(early)) or sum(line.lstrip().startswith('{"') for line in early) * 3 >= len(early):
             yield JsonSource(path, head, lines)
         elif is_access_log(head):
             yield AccessSource(path, head, lines)

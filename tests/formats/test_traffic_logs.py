@@ -62,6 +62,12 @@ def test_an_access_log_gives_its_searches_and_counts_the_rest(read):
     }
 
 
+def test_a_second_search_path_is_not_dropped_unsaid(read):
+    content = hit("/en/search?q=desk") * 2 + hit("/de/search?q=tisch")
+    assert "only '/en/search' was counted" in read(content).traffic.notes[0]
+    assert read(content, search_path="/*/search").traffic.notes == []
+
+
 def test_the_mapping_overrides_the_proposal(read):
     content = (
         hit("/en/find?w=desk&q=x&brand=a&brand=b&locale=en", 500, "bingbot") + hit("/de/find?w=lamp") + hit("/?w=y")
@@ -135,6 +141,7 @@ def test_a_list_of_queries(read):
         ("query\ndesk\n", {"search_path": "/search"}, "no field holds a path"),
         (hit("/search?q=desk"), {"search_path": "/find"}, "no search is left .requests for other paths: 1"),
         ('{"action_name": "click", "query_id": "1"}', {}, "UBI events, and no searches"),
+        ('```\n{"query": "desk"}\n```', {}, "line 1: '```' is not a whole JSON object"),
         ('[{"query": "desk"}]', {}, "a line of its own"),
     ],
 )
