@@ -53,8 +53,8 @@ class TableSource(Source):
                 yield line
 
         # With one column a row is a line, whatever its quotes.
-        quoting = csv.QUOTE_MINIMAL if len(self._header.names) > 1 else csv.QUOTE_NONE
-        reader = csv.reader(taken(), delimiter=self._header.separator, skipinitialspace=True, quoting=quoting)
+        quote = '"' if len(self._header.names) > 1 else None
+        reader = csv.reader(taken(), delimiter=self._header.separator, skipinitialspace=True, quotechar=quote)
         above, rows, end = self._header.line, 0, 0
         while True:
             try:

@@ -6,7 +6,7 @@ from django import forms
 from django.http import QueryDict
 
 from evaluations.core.spec import TrafficMapping
-from evaluations.services.traffic_logs import LONGEST_NAME
+from evaluations.models.traffic_log import LONGEST_NAME
 
 NONE = "(none)"
 """A choice of no field. The empty choice is whatever is proposed."""

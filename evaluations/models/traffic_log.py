@@ -7,12 +7,14 @@ from evaluations.models.archive import Archivable
 from evaluations.models.packing import unpack
 from evaluations.models.project import Project
 
+LONGEST_NAME = 255
+
 
 class TrafficLog(Archivable):
     """Real queries with their arrival times. A log never changes, so a run need not copy it."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="traffic_logs")
-    name = models.CharField(max_length=255)
+    name = models.CharField(max_length=LONGEST_NAME)
     digest = models.CharField(max_length=64, db_index=True)
     requests = models.PositiveIntegerField()
     data = models.BinaryField()

@@ -17,8 +17,8 @@ from evaluations.core.traffic import Traffic
 from evaluations.core.traffic_summary import narrowed
 from evaluations.models import Experiment, Project, TrafficLog
 from evaluations.models.packing import pack
+from evaluations.models.traffic_log import LONGEST_NAME
 
-LONGEST_NAME = 255
 # Older digests, which lack this mark, also cover the file's name and the order of its rows.
 _MARK = "r:"
 
