@@ -8,8 +8,7 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 
-from evaluations.models import ApiToken, Experiment, JudgedSet, Project, Role, Run
-from evaluations.models import Experiment, JudgedSet, Project, Role, Run, TrafficLog
+from evaluations.models import ApiToken, Experiment, JudgedSet, Project, Role, Run, TrafficLog
 
 Visitor = User | AnonymousUser
 
