@@ -10,6 +10,7 @@ from evaluations.core.classes import class_rows
 from evaluations.core.cost import billed_pairs, priced
 from evaluations.core.decision import decide
 from evaluations.core.facts import RunFacts
+from evaluations.core.gate import with_gate_quality
 from evaluations.core.latency import ArmSamples
 from evaluations.core.load_notices import load_notices, mean_rate, unconfirmed_rate, why_provisional
 from evaluations.core.notices import ids_do_not_match, inferred_labels, notices
@@ -34,6 +35,7 @@ def build_report(facts: RunFacts) -> Report:
         description=spec.description,
         status="failed" if facts.status == "finished" and every_arm_failed else facts.status,
         gate_rule=spec.gate,
+        gate_pinned=facts.pinned,
         baseline=spec.baseline_name,
         objective=spec.objective,
         weighting=spec.weighting,
@@ -44,7 +46,8 @@ def build_report(facts: RunFacts) -> Report:
         warnings=[*notices(facts, rows), *inferred_labels(method), *load_notices(facts, method, rows)],
         arms=rows,
     )
-    return decide(with_scores(report, QueryScores.of(facts)), spec.limits)
+    scores = QueryScores.of(facts)
+    return decide(with_gate_quality(with_scores(report, scores), scores), spec.limits)
 
 
 def _row(facts: RunFacts, arm: ArmSpec, first_turns_only: bool) -> ArmRow:
@@ -102,6 +105,8 @@ def _method(facts: RunFacts) -> Method:
         label_source=spec.judged_set.source,
         depth=spec.depth,
         shares_from="traffic" if facts.workload.from_log else "judged_set",
+        jobs=spec.jobs,
+        traffic_log=facts.traffic_log,
         monthly_queries=spec.traffic.monthly_queries,
         peak_to_mean=peak_to_mean(facts.log) if facts.log else None,
         hosted_usd_per_1k=spec.hosted_usd_per_1k,

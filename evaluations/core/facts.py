@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from evaluations.core.changes import Paired, Served
 from evaluations.core.judged import ColumnValues, Grades, Query
 from evaluations.core.limits import Limit
 from evaluations.core.quality import Scored, labelled
@@ -28,6 +29,10 @@ class RunFacts:
     """What the readers had to say about the files."""
     run: int | None = None
     status: Status = "finished"
+    traffic_log: int | None = None
+    paired: Paired | None = None
+    """The gate's arm beside the baseline, or beside the pinned run's arm."""
+    pinned: Served | None = None
     inferred: Mapping[str, Mapping[str, str]] | None = None
     """By query key and document, "model" or "clicks" for each grade that no person gave."""
     column_files: Mapping[str, ColumnValues] = field(default_factory=dict)

@@ -1,51 +1,51 @@
-"""The gate: a pass or a fail for one arm, for a CI pipeline to act on."""
+"""The gate: a pass or a fail for one arm, against the baseline or a pinned run, for a CI pipeline to act on."""
 
-from evaluations.core.columns import score
-from evaluations.core.paired import SAME
+from evaluations.core.changes import Paired
+from evaluations.core.comparing import quality_change
+from evaluations.core.gate_checks import Checks
+from evaluations.core.gate_words import gate_headline, gate_sentences
+from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import Report
-from evaluations.core.under_load import MEASURE
+
+
+def with_gate_quality(report: Report, scores: QueryScores) -> Report:
+    """A copy with the gate's comparison made for the report's objective, weighting and baseline."""
+    rule = report.gate_rule
+    if rule is None or report.status != "finished":
+        return report
+    # What was paired when the run was scored holds for the pinned run, or for the baseline of that time.
+    if stored := scores.paired.get("" if rule.run else report.baseline):
+        paired = Paired.model_validate(stored)
+    elif rule.run:
+        return report
+    else:
+        before, after = (scores.scores.get(name, {}) for name in (report.baseline, rule.arm))
+        titles = list(map(scores.title, range(len(scores.keys))))
+        paired = Paired(keys=scores.keys, titles=titles, classes=scores.classes, before=before, after=after)
+    if not rule.run:
+        # An own column counts on the queries that every arm has, as it does in the rest of the report.
+        place = {key: number for number, key in enumerate(scores.keys)}
+        for side, arm in ((paired.before, report.baseline), (paired.after, rule.arm)):
+            if values := scores.scores.get(arm, {}).get(report.objective):
+                side[report.objective] = [values[place[key]] for key in paired.keys]
+    quality = quality_change(paired, report.column(report.objective), report)
+    return report.model_copy(update={"gate_quality": quality.model_copy(update={"improved": []})})
 
 
 def apply_gate(report: Report) -> None:
-    """Set `gate` and `gate_reasons`. A gate that lacks whole quality results neither passes nor fails."""
-    report.gate, report.gate_reasons = None, []
-    rule = report.gate_rule
-    if rule is None or report.status != "finished":
+    """Set the gate's outcome. It fails if any check fails, and else is undecided if any check is."""
+    report.gate, report.gate_reasons, report.gate_checks = None, [], []
+    if report.gate_rule is None or report.status != "finished":
+        report.gate_quality = report.gate_pinned = None
         return
-    arm, baseline = report.arm(rule.arm), report.arm(report.baseline)
-    # A baseline that failed on some queries scores low, which would let a worse arm through.
-    flaws = [
-        f"{row.name} has incomplete quality results"
-        for row in (arm, baseline)
-        if row.value(report.objective) is None or row.quality_error_rate
-    ]
-    flaws += [f"The ids of {row.name} do not match the labels" for row in (arm, baseline) if row.ids_do_not_match]
-    if flaws:
-        report.gate_reasons = list(dict.fromkeys(flaws))
-        return
-    report.gate_reasons = list(arm.reasons)
-    shown, drop = report.column(report.objective), report.merit(baseline) - report.merit(arm)
-    allowed = f"where {rule.max_drop:g} is allowed"
-    if drop > rule.max_drop + SAME:
-        side = "under" if shown.sign > 0 else "over"
-        report.gate_reasons.append(
-            f"{shown.label} is {shown.show_beside(drop, rule.max_drop)} {side} the baseline, {allowed}"
-        )
-    elif arm.under_load and arm.under_load.worse:
-        # What it loses to load beyond what the baseline loses, against whatever lead it has on the same measure.
-        lost = (baseline.under_load.delta if baseline.under_load else 0) - arm.under_load.delta
-        lead = (arm.metrics[MEASURE] or 0) - (baseline.metrics[MEASURE] or 0)
-        # A drop allowed in the units of an own column says nothing about nDCG.
-        most = 0 if shown.is_own else rule.max_drop
-        if lost > SAME and lost - lead > most + SAME:
-            report.gate_reasons.append(
-                f"Under load nDCG@10 is about {score(lost - lead)} under the baseline, where {most:g} is allowed"
-            )
-    report.gate = "fail" if report.gate_reasons else "pass"
+    checks = Checks(report, report.gate_rule)
+    report.gate_checks = checks.flaws() or checks.all()
+    outcomes = {check.outcome for check in report.gate_checks}
+    report.gate = "fail" if "fail" in outcomes else None if "undecided" in outcomes else "pass"
+    report.gate_reasons = [check.message for check in report.gate_checks if check.outcome in ("fail", "undecided")]
 
 
 def describe_gate(report: Report) -> str | None:
     if report.gate_rule is None or report.status != "finished":
         return None
-    outcome = {"pass": "passed", "fail": "failed", None: "could not be decided"}[report.gate]
-    return ". ".join([f"The gate on {report.gate_rule.arm} {outcome}", *report.gate_reasons]) + "."
+    return ". ".join([gate_headline(report), *gate_sentences(report)]) + "."

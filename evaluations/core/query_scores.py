@@ -1,7 +1,7 @@
 """The per-query scores behind a report."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,8 @@ class QueryScores:
     """
     failures: dict[str, dict[str, str]]
     """By arm and query key."""
+    paired: dict[str, Any] = field(default_factory=dict)
+    """The gate's `Paired`, under the name of the baseline that it holds for, or under "" for a pinned run."""
 
     @classmethod
     def of(cls, facts: RunFacts) -> Self:
@@ -43,6 +45,9 @@ class QueryScores:
                 for arm, scored in facts.quality.items()
             },
             failures={arm: scored.failures for arm, scored in facts.quality.items()},
+            paired={"" if facts.pinned else facts.spec.baseline_name: facts.paired.model_dump()}
+            if facts.paired
+            else {},
         )
         for own in facts.spec.columns:
             answered = {arm: scored.columns.get(own.name, {}) for arm, scored in facts.quality.items()}

@@ -9,9 +9,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from evaluations.core.changes import GateCheck, QualityChange, Served
 from evaluations.core.columns import SERVING_COLUMNS, Column, OwnColumn, column, is_class_loss
 from evaluations.core.limits import Limit
-from evaluations.core.spec import CostSpec, GateSpec, LoadSpec, Weighting
+from evaluations.core.spec import CostSpec, GateSpec, JobKind, LoadSpec, Weighting
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 Interval = tuple[float, float]
@@ -270,6 +271,8 @@ class Method(BaseModel):
     """Of the grades that count, how many came from a `model` or from `clicks`."""
     depth: int
     shares_from: Literal["traffic", "judged_set"]
+    jobs: list[JobKind] | None = None
+    traffic_log: int | None = None
     monthly_queries: int | None = None
     load: LoadSpec | None = None
     repeated_share: float | None = None
@@ -343,6 +346,10 @@ class Report(BaseModel):
     gate: Literal["pass", "fail"] | None = None
     gate_rule: GateSpec | None = None
     gate_reasons: list[str] = []
+    gate_checks: list[GateCheck] = []
+    gate_quality: QualityChange | None = None
+    gate_pinned: Served | None = None
+    """The pinned arm's latency and cost."""
     baseline: str
     objective: str
     weighting: Weighting = "plain"

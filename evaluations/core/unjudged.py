@@ -65,6 +65,16 @@ def _labels_could_admit(row: ArmRow) -> bool:
     return not row.failed and row.objective is not None and not set(row.missed) & set(SERVING_COLUMNS)
 
 
+def filled_gaps(
+    known: Mapping[str, float], rival: list[str], other: list[str], depth: int, top: float
+) -> list[dict[str, float]]:
+    """Three ways to grade a query's unjudged results, of which one suits the rival best."""
+    its, theirs = ({doc: rank for rank, doc in reversed(list(enumerate(ids[:depth])))} for ids in (rival, other))
+    # Where the rival ranks it higher; where it does not rank it lower; and everywhere.
+    gaps = {doc: its.get(doc, depth) - theirs.get(doc, depth) for doc in its | theirs if doc not in known}
+    return [{doc: top if behind < bar else 0 for doc, behind in gaps.items()} for bar in (0, 1, math.inf)]
+
+
 def _best_lead(report: Report, facts: RunFacts, rankings: Mapping[str, Rankings], rival: str, top: float) -> float:
     """The rival's lead over the winner, with each query's gaps filled in whichever of three ways suits it best.
 
@@ -78,13 +88,11 @@ def _best_lead(report: Report, facts: RunFacts, rankings: Mapping[str, Rankings]
     scenarios: list[list[dict[str, float]]] = [[], [], []]
     for key in keys:
         known = facts.grades.get(key, {})
-        its, theirs = ({doc: rank for rank, doc in reversed(list(enumerate(arm.get(key, [])[:depth])))} for arm in arms)
-        # Where the rival ranks it higher; where it does not rank it lower; and everywhere.
-        gaps = {doc: its.get(doc, depth) - theirs.get(doc, depth) for doc in its | theirs if doc not in known}
+        ways = filled_gaps(known, arms[0].get(key, []), arms[1].get(key, []), depth, top)
         # A grade of 0 counts for no more than a gap does, and most grades are 0.
         counting = known if measure.kind == "judged" else {doc: grade for doc, grade in known.items() if grade > 0}
-        for filled, bar in zip(scenarios, (0, 1, math.inf), strict=True):
-            filled.append(counting | {doc: top if behind < bar else 0 for doc, behind in gaps.items()})
+        for filled, gaps in zip(scenarios, ways, strict=True):
+            filled.append(counting | gaps)
 
     def scores(grades: list[dict[str, float]], arm: Rankings) -> np.ndarray:
         ranked, spec = [arm.get(key, [])[: measure.cutoff] for key in keys], facts.spec

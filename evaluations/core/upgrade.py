@@ -1,6 +1,7 @@
-"""Brings a report of format version 1 up to date as it is read. What it stored keeps its value."""
+"""Brings a report of an earlier release up to date as it is read. What it stored keeps its value."""
 
 from evaluations.core.decision import decide
+from evaluations.core.gate import apply_gate, with_gate_quality
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import VERSION, ArmRow, Report
 from evaluations.core.scoring import with_scores
@@ -13,8 +14,15 @@ def upgraded(report: Report, spec: ExperimentSpec, scores: QueryScores) -> Repor
         method.peak_to_mean = method.busy_hour_rate / method.mean_rate
     rows = [_with_prices(row, arm) for row, arm in zip(report.arms, spec.arms, strict=True)]
     current = report.model_copy(update={"version": VERSION, "method": method, "arms": rows})
-    decided = decide(with_scores(current, scores), report.limits)
+    decided = decide(with_gate_quality(with_scores(current, scores), scores), report.limits)
     return decided.model_copy(update={"verdict": report.verdict, "verdict_notes": report.verdict_notes})
+
+
+def with_gate_checks(report: Report, scores: QueryScores) -> Report:
+    """For a report that was stored with only the gate's outcome and its reasons."""
+    checked = with_gate_quality(report, scores)
+    apply_gate(checked)
+    return checked.model_copy(update={"gate": report.gate, "gate_reasons": report.gate_reasons})
 
 
 def _with_prices(row: ArmRow, arm: ArmSpec) -> ArmRow:

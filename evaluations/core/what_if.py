@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from evaluations.core.columns import is_class_loss
 from evaluations.core.decision import decide, under_changed_limits
 from evaluations.core.errors import InputError
+from evaluations.core.gate import with_gate_quality
 from evaluations.core.notices import shallow_depth
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import Report
@@ -41,7 +42,7 @@ def _rescored(report: Report, asked: dict[str, str], scores: Callable[[], QueryS
     changed.what_if, changed.what_if_notes = settings, [words[key] for key in settings]
     if "objective" in settings:
         _follow_the_objective(changed, was=report.objective)
-    return with_scores(changed, scores())
+    return with_gate_quality(with_scores(changed, scores()), scores())
 
 
 def _follow_the_objective(report: Report, was: str) -> None:

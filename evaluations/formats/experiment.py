@@ -118,6 +118,8 @@ def _column_faults(spec: ExperimentSpec) -> Iterator[tuple[Place, str]]:
             yield ("constraints", name), "a limit cannot be negative"
     if spec.gate and spec.gate.max_drop > 1 and spec.objective in spec.measures:
         yield ("gate", "max_drop"), "scores run from 0 to 1, so two points are 0.02"
+    if spec.gate and (spec.gate.max_class_drop or 0) > 1 and spec.objective in spec.measures:
+        yield ("gate", "max_class_drop"), "scores run from 0 to 1, so two points are 0.02"
     if spec.weighting == "traffic" and not spec.traffic.has_log:
         yield ("weighting",), "there is no traffic to weight by. Name a log under traffic.log"
 

@@ -12,22 +12,32 @@ from evaluations.core.columns import UNKNOWN, column, whole_shares
 from evaluations.core.conventions import describe_run
 from evaluations.core.firmness import describe_firmness
 from evaluations.core.gate import describe_gate
+from evaluations.core.gate_words import (
+    HEADS,
+    check_lines,
+    describe_basis,
+    labels_link,
+    needs_labels,
+    query_line,
+    regressed,
+)
 from evaluations.core.headroom import describe_capacity
 from evaluations.core.layout import figure_in_cell, standing, table_columns
 from evaluations.core.report import Report
 from evaluations.core.verdict import describe_decision, describe_what_if
 from evaluations.management.base import Exit, printable
 
-MOST_CLASSES = 12
+MOST_CLASSES, MOST_QUERIES = 12, 10
 WIDEST = 400
 
 
-def print_report(report: Report, as_json: bool) -> Exit:
+def print_report(report: Report, as_json: bool, link: str = "") -> Exit:
+    """`link` is the address of the report, where a server has it."""
     if as_json:
         print(report.model_dump_json(indent=2), flush=True)
     else:
         console = Console()
-        for part in _parts(report):
+        for part in _parts(report, link):
             if isinstance(part, Table) and not console.is_terminal:
                 # A log has no edge to fit, and a folded table is hard to read or search.
                 width = Measurement.get(console, console.options.update_width(WIDEST), part).maximum
@@ -46,7 +56,7 @@ def _text(words: str, style: str = "") -> Text:
     return Text(printable(words), style=style)
 
 
-def _parts(report: Report) -> Iterator[Text | Table]:
+def _parts(report: Report, link: str) -> Iterator[Text | Table]:
     if report.run:
         yield _text(f"{report.experiment}, run {report.run}: {report.status}", "dim")
     if report.description:
@@ -70,6 +80,7 @@ def _parts(report: Report) -> Iterator[Text | Table]:
         if capacity := describe_capacity(report, row):
             yield _text(f"Capacity of {row.name}: {capacity}")
     if gate := describe_gate(report):
+        yield from _gate(report, link)
         yield _text(gate, "bold")
     for notice in report.warnings:
         yield _text(f"Warning: {notice.message}", "yellow")
@@ -80,6 +91,24 @@ def _table(first: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column(first, overflow="fold")
     return table
+
+
+def _gate(report: Report, link: str) -> Iterator[Text | Table]:
+    table = _table(HEADS[0])
+    for head in HEADS[1:]:
+        table.add_column(head, justify="left" if head == "Outcome" else "right")
+    for check, (name, outcome, *figures), _ in check_lines(report):
+        cells = (name, outcome + ", a close call" * check.close_call, *figures)
+        table.add_row(*map(_text, cells), style={"fail": "red", "undecided": "yellow"}.get(check.outcome))
+    yield table
+    yield _text(describe_basis(report), "dim")
+    heading, worst = regressed(report, MOST_QUERIES)
+    if worst:
+        yield _text("\n  ".join([f"{heading}:", *(query_line(report, query) for query in worst)]))
+    if needs_labels(report):
+        yield _text(
+            f"Rate the unjudged results at {labels_link(link or f'/runs/{report.run}/')}, then rescore the run."
+        )
 
 
 def _arms(report: Report) -> Table:

@@ -17,6 +17,7 @@ from evaluations.models.rating_task import Claim, RatingTask
 from evaluations.models.result import ArmAnswers, SampleChunk, StoredProfile, StoredReport
 from evaluations.models.run import Run
 from evaluations.models.schedule import Schedule, ScheduleEvent
+from evaluations.models.run_summary import RunSummary
 from evaluations.models.share_link import ShareLink
 from evaluations.models.traffic_log import TrafficLog
 
@@ -53,6 +54,7 @@ __all__ = [
     "Role",
     "Run",
     "RunKey",
+    "RunSummary",
     "SampleChunk",
     "Schedule",
     "ScheduleEvent",

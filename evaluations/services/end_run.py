@@ -11,6 +11,7 @@ from evaluations.models.packing import pack
 from evaluations.services.notify import notify_of_run
 from evaluations.services.profiles import packed_profile
 from evaluations.services.reports import measured_facts
+from evaluations.services.run_history import keep_summary
 
 OPEN_JOBS = (Job.Status.WAITING, Job.Status.QUEUED, Job.Status.RUNNING)
 
@@ -43,6 +44,7 @@ def _derive(run: Run, status: Run.Status) -> tuple[Report, tuple[StoredReport, b
 def _store(rows: tuple[StoredReport, bytes | None]) -> None:
     report, profile = rows
     report.save()
+    transaction.on_commit(lambda: keep_summary(report.run_id), robust=True)
     if profile:
         # A page opened between a cancel and its report may have stored the same digest already.
         StoredProfile.objects.get_or_create(run=report.run, defaults={"data": profile})

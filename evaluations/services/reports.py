@@ -10,16 +10,18 @@ import orjson
 from django.db.models import QuerySet
 
 from evaluations.core.build import build_report
+from evaluations.core.comparing import served
 from evaluations.core.errors import InputError
 from evaluations.core.facts import RunFacts
 from evaluations.core.judged import Query, Rankings
 from evaluations.core.limits import Limit
+from evaluations.core.pairing import Side, pair
 from evaluations.core.quality import score_answers
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import VERSION, Notice, Report, Status
 from evaluations.core.samples import Chunk, merge_shards
 from evaluations.core.scoring import with_scores
-from evaluations.core.upgrade import upgraded
+from evaluations.core.upgrade import upgraded, with_gate_checks
 from evaluations.core.verdict import UNFINISHED
 from evaluations.core.what_if import reconsidered
 from evaluations.models import AddedColumn, Decision, Job, Run, SampleChunk, StoredReport
@@ -34,6 +36,7 @@ def frozen_facts(run: Run, with_log: bool = True) -> RunFacts:
         queries=[Query(*values) for values in frozen["queries"]],
         grades=frozen["grades"],
         log=run.traffic_log.read() if with_log and run.traffic_log else None,
+        traffic_log=run.traffic_log_id,
         notes=frozen["notes"],
         run=run.pk,
         status=cast(Status, run.status),
@@ -57,7 +60,32 @@ def measure(run: Run, facts: RunFacts, status: Run.Status) -> RunFacts:
         row.arm: score_answers(row.read(), facts.queries, facts.grades, facts.spec) for row in run.answers.iterator(1)
     }
     samples, sweep = (_samples(run, kind, status) for kind in (Job.Kind.LATENCY, Job.Kind.CAPACITY))
-    return replace(facts, quality=quality, samples=samples, sweep=sweep, status=cast(Status, status.value))
+    facts = replace(facts, quality=quality, samples=samples, sweep=sweep, status=cast(Status, status.value))
+    return _with_gate(run, facts) if status == Run.Status.FINISHED else facts
+
+
+def side_of(run: Run, arm: str, facts: RunFacts | None = None) -> Side | None:
+    """None if the run has no rankings from the arm."""
+    row = run.answers.filter(arm=arm).first() if "quality" in run.spec.jobs else None
+    return Side(facts or frozen_facts(run, with_log=False), arm, row.read()) if row else None
+
+
+def _with_gate(run: Run, facts: RunFacts) -> RunFacts:
+    if not (rule := facts.spec.gate):
+        return facts
+    pinned = None
+    if rule.run is None:
+        before = side_of(run, facts.spec.baseline_name, facts)
+    elif earlier := Run.objects.filter(pk=rule.run, experiment__project=run.experiment.project_id).first():
+        report, arm = report_of(earlier), rule.run_arm or rule.arm
+        before, pinned = side_of(earlier, arm), served(report, report.arm(arm), earlier.traffic_log_id)
+        # This report can be shared, so it holds no more of the other run than the gate needs.
+        pinned.classes = {name: each for name, each in pinned.classes.items() if name in facts.workload.shares}
+    else:
+        return facts
+    after = side_of(run, rule.arm, facts)
+    paired = pair(before, after, facts, facts.spec.objective) if before and after else None
+    return replace(facts, paired=paired, pinned=pinned)
 
 
 def _samples(run: Run, kind: Job.Kind, status: Run.Status) -> dict[str, list[Chunk]]:
@@ -134,6 +162,8 @@ class OpenRun:
             report.rescore.id = self.rescore
         if report.version < VERSION:
             report = upgraded(report, run.spec, self.scores)
+        if report.gate_rule and report.status == "finished" and not report.gate_checks:
+            report = with_gate_checks(report, self.scores)
         if self.added:
             report.columns += [added.as_own() for added in self.added]
             report.warnings += [Notice(code="input", message=note) for added in self.added for note in added.notes]

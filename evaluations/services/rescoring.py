@@ -23,6 +23,12 @@ def live_queries(judged_set: JudgedSet, frozen: Sequence[judged.Query]) -> dict[
     return {each.key: now[each.key].pk for each in frozen if each.key in now and each.text in ("", now[each.key].text)}
 
 
+def todays_grades(run: Run, frozen: Sequence[judged.Query]) -> judged.Grades:
+    judged_set = run.experiment.judged_set
+    keys, merged = live_queries(judged_set, frozen), read_merged(judged_set, run.spec.judged_set.without)
+    return {key: grades for key, grades in merged.grades.items() if key in keys}
+
+
 def left_out(run: Run, report: Report) -> list[str]:
     return report.rescore.without if report.rescore else list(run.spec.judged_set.without)
 

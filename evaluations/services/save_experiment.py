@@ -12,6 +12,7 @@ from evaluations.load.plan import Plans
 from evaluations.models import Arm, Experiment, ExperimentArm, JudgedSet, Project
 from evaluations.models.packing import digest, pack
 from evaluations.services.judged_sets import staged_judged_set
+from evaluations.services.pinned_run import check_pinned_run
 from evaluations.services.planning import plans_for
 from evaluations.services.projects import ensure_project
 from evaluations.services.secrets import read_secrets
@@ -21,6 +22,7 @@ from evaluations.services.traffic_logs import store_log
 def check_experiment(project_name: str, data: ExperimentData) -> Plans | None:
     """What the file alone cannot show: that its secrets exist, and that its load is allowed here."""
     read_secrets(project_name, data.spec.live_arms)
+    check_pinned_run(project_name, data.spec)
     return plans_for(data.spec, data.judged.queries, data.traffic)
 
 

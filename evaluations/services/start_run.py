@@ -14,6 +14,7 @@ from evaluations.models.packing import pack, unpack
 from evaluations.services.dispatch import send_queued
 from evaluations.services.judged_sets import read_queries
 from evaluations.services.labels import read_merged
+from evaluations.services.pinned_run import check_pinned_run
 from evaluations.services.planning import capped, job_size, plans_of
 from evaluations.services.secrets import read_secrets
 
@@ -40,6 +41,7 @@ def start_run(
     queries = list(read_queries(experiment.judged_set).values())
     if not queries:
         raise InputError("Every query of the judged set is retired. Restore some, or add others.")
+    check_pinned_run(experiment.project.slug, spec)
     merged = read_merged(experiment.judged_set, spec.judged_set.without)
     columns = unpack(experiment.column_files) if experiment.column_files else {}
     notes = [*experiment.judged_set.notes, *(note for file in columns.values() for note in file["notes"])]

@@ -6,6 +6,7 @@ from django import template
 
 from evaluations.charts.style import colour_index, symbol
 from evaluations.core import columns
+from evaluations.core.comparing import show_rise
 
 register = template.Library()
 
@@ -29,6 +30,7 @@ for _write in (
 ):
     register.filter(_write.__name__, _or_unknown(_write))
 register.filter("count", _or_unknown(lambda value: f"{value:,}"))
+register.filter("rise", _or_unknown(show_rise))
 register.filter("colour", colour_index)
 register.filter("symbol", symbol)
 

@@ -16,6 +16,7 @@ from evaluations.core.verdict import describe_decision, describe_plainly
 from evaluations.core.what_if import SCORING_KEYS
 from evaluations.forms.limits import limit_controls
 from evaluations.forms.what_if import objectives, possible_limits
+from evaluations.views.gate import gate_context
 from evaluations.views.joint_table import joint_table
 from evaluations.views.tabs import report_tab
 from evaluations.views.visit import Visit
@@ -24,7 +25,9 @@ from evaluations.views.visit import Visit
 def decision_context(visit: Visit) -> dict[str, Any]:
     report = visit.report
     controls = list(limit_controls(report)) if report.status == "finished" else []
-    return joint_table(report) | {
+    return {
+        **joint_table(report),
+        **gate_context(visit),
         "controls": controls,
         "beside_controls": {key: text for key, text in visit.carried.items() if key not in {c.key for c in controls}},
         "beside_settings": {key: text for key, text in visit.carried.items() if key not in SCORING_KEYS},

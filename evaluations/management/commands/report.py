@@ -5,6 +5,7 @@ from typing import Any
 from evaluations.core.errors import InputError
 from evaluations.formats.exports import EXPORTS, Export
 from evaluations.management.base import Exit, JointdashCommand, add_json_option, say
+from evaluations.management.gate_files import add_gate_file_options, check_gate_files, write_gate_files
 from evaluations.management.terminal import print_report
 from evaluations.models import Run
 from evaluations.services.outlook import with_outlook
@@ -48,6 +49,7 @@ class Command(JointdashCommand):
         parser.add_argument(
             "--without", action="append", default=[], choices=["model", "clicks"], help="rescore without those labels"
         )
+        add_gate_file_options(parser)
         add_json_option(parser)
         super().add_arguments(parser)
 
@@ -56,6 +58,7 @@ class Command(JointdashCommand):
             if unreadable := [text for text in options[option] if "=" not in text]:
                 raise InputError(f"--{option} {unreadable[0]}: write it as {example}.")
         exports = {path: _export_for(path) for path in options["save"]}
+        check_gate_files(options)
         end_abandoned_runs()
         run, made = _find(options["run"], project_slug(options["project"])), ""
         if options["rescore"] or options["without"]:
@@ -68,6 +71,7 @@ class Command(JointdashCommand):
             except OSError as error:
                 raise InputError(f"--save {path}: {error.strerror}.") from None
             say(f"Saved {path}")
+        write_gate_files(report, options)
         return print_report(report, options["json"])
 
 

@@ -1,0 +1,28 @@
+"""Pin a run as what its experiment's gate compares with, or let go of it."""
+
+from typing import Any
+
+from evaluations.core.errors import InputError
+from evaluations.models import Experiment, Run
+from evaluations.services.submit_experiment import settings_of, submit_settings
+
+
+def pin_run(run: Run, arm: str) -> Experiment:
+    """The gate keeps its arm and its allowances. An experiment with no gate gets one, on the arm of this name."""
+    gate = _gate(run.experiment) or {"arm": arm}
+    return _save(run.experiment, gate | {"run": run.pk} | ({"run_arm": arm} if arm != gate["arm"] else {}))
+
+
+def unpin(experiment: Experiment) -> Experiment:
+    return _save(experiment, _gate(experiment) or None)
+
+
+def _gate(experiment: Experiment) -> dict[str, Any]:
+    gate = settings_of(experiment).get("gate", {})
+    return {key: value for key, value in gate.items() if key not in ("run", "run_arm")}
+
+
+def _save(experiment: Experiment, gate: dict[str, Any] | None) -> Experiment:
+    if experiment.archived_at:
+        raise InputError("This experiment is archived. Restore it to change its gate.")
+    return submit_settings(experiment.project, settings_of(experiment) | {"gate": gate}, editing=experiment)

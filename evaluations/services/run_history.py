@@ -1,0 +1,73 @@
+"""An experiment's figures from run to run, read from a small summary of each."""
+
+from typing import Any, cast
+
+import orjson
+
+from evaluations.core.comparing import load_of
+from evaluations.core.configuration import arm_settings
+from evaluations.core.errors import InputError
+from evaluations.core.facts import RunFacts
+from evaluations.core.history import ChangeFinder, History, RunDigest, RunPoint, digest_of, in_class
+from evaluations.core.report import Report, Status
+from evaluations.models import Experiment, Run, RunSummary
+from evaluations.models.packing import digest
+from evaluations.services.reports import frozen_facts, report_of
+
+USUAL_RUNS, MOST_RUNS = 400, 2000
+
+
+def history_of(experiment: Experiment, query_class: str = "", last: int = USUAL_RUNS) -> History:
+    """The figures are each run's own, on the labels of its time. A run that did not finish has none."""
+    if not 1 <= last <= MOST_RUNS:
+        raise InputError(f"A history holds from 1 to {MOST_RUNS:,} runs.")
+    ended = experiment.runs.exclude(status__in=Run.ACTIVE)
+    rows = list(ended.values_list("pk", "created_at", "status", "summary__document")[:last])[::-1]
+    points, finder = [], ChangeFinder()
+    classes: dict[str, None] = {}
+    for number, started_at, status, document in rows:
+        points.append(point := RunPoint(run=number, started_at=started_at, status=cast(Status, status)))
+        if status == Run.Status.FINISHED:
+            kept = RunDigest.model_validate_json(document or keep_summary(number))
+            point.scoring, point.winner, point.gate = kept.scoring, kept.winner, kept.gate
+            point.changes, classes = finder.marks(kept), dict.fromkeys(kept.classes) | classes
+            # The limits are on the whole of the traffic, not on a class.
+            point.arms, point.limits = (in_class(kept, query_class), {}) if query_class else (kept.arms, kept.limits)
+    if query_class and query_class not in classes:
+        raise InputError(f"None of these runs has a class '{query_class}'.")
+    arms = [*experiment.arms().values_list("name", flat=True), *(arm for point in points for arm in point.arms)]
+    return History(
+        arms=list(dict.fromkeys(arms)),
+        classes=list(classes),
+        query_class=query_class or None,
+        runs=points,
+        earlier_runs=ended.count() - len(points),
+    )
+
+
+def keep_summary(number: int) -> str:
+    """Called when a run ends, and by the first reader of one that has no summary."""
+    if not (run := Run.objects.filter(pk=number, status=Run.Status.FINISHED).first()):
+        return ""
+    document = _document(run, frozen_facts(run, with_log=False), report_of(run))
+    # Two readers may both be the first.
+    RunSummary.objects.bulk_create([RunSummary(run=run, document=document)], ignore_conflicts=True)
+    return document
+
+
+def _document(run: Run, facts: RunFacts, report: Report) -> str:
+    spec, fingerprints = facts.spec, {}
+    if "quality" in spec.jobs:
+        queries = sorted((each.key, each.text, each.query_class, each.filters) for each in facts.queries)
+        fingerprints = {"labels": _fingerprint(facts.grades), "queries": _fingerprint(queries)}
+    if load := load_of(report.method, len(spec.live_arms)):
+        fingerprints["load"] = _fingerprint([load, run.traffic_log_id])
+    # Defaults are left out, so that a setting added by a later release is no change.
+    settings = {arm.name: arm_settings(spec, arm.name, with_defaults=False) for arm in spec.arms}
+    for row in run.answers.filter(arm__in=[arm.name for arm in spec.arms if arm.rankings]).iterator(1):
+        settings[row.arm]["rankings"] = _fingerprint(row.read().rankings)
+    return digest_of(report, fingerprints, {arm: _fingerprint(its) for arm, its in settings.items()}).model_dump_json()
+
+
+def _fingerprint(value: Any) -> str:
+    return digest(orjson.Fragment(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)))[:16]

@@ -1,0 +1,47 @@
+"""Finished runs with chosen rankings and times, stored through the product's own services. Nothing is sent."""
+
+import numpy as np
+
+from evaluations.core.quality import Answers
+from evaluations.formats.experiment import read_experiment
+from evaluations.models import ArmAnswers, Run
+from evaluations.models.packing import pack
+from evaluations.services.end_run import end_run
+from evaluations.services.reports import frozen_facts
+from evaluations.services.save_experiment import save_experiment
+from evaluations.services.start_run import start_run
+from tests.core.made_up import chunk
+
+GOOD, FAIR, NOVEL = ["best", "okay", "junk"], ["okay", "best", "junk"], ["novel", "okay", "junk"]
+FAIR_SCORE = (1 + 3 / np.log2(3)) / (3 + 1 / np.log2(3))
+
+
+def arm(name="A", usd=None, **settings):
+    cost = {} if usd is None else {"cost": {"usd_per_1k_queries": usd}}
+    return {"name": name, "url": "http://arm.invalid/", "params": {"q": "{{query}}"}} | cost | settings
+
+
+def ended(path, ranked=None, ms=100, project="default"):
+    """`ranked` has, by arm and query text, the rankings that are not GOOD; None is a failure. `ms` may be by arm."""
+    return finish(start_run(save_experiment(project, read_experiment(path))), ranked, ms)
+
+
+def finish(run, ranked=None, ms=100):
+    facts = frozen_facts(run)
+    for name in (each.name for each in run.spec.live_arms):
+        if "quality" in run.spec.jobs:
+            given = {query.key: (ranked or {}).get(name, {}).get(query.text, GOOD) for query in facts.queries}
+            answered = {key: ids for key, ids in given.items() if ids is not None}
+            answers = Answers(answered, dict.fromkeys(given.keys() - answered.keys(), "HTTP 500"))
+            ArmAnswers.objects.create(run=run, arm=name, data=pack(answers))
+        if run.spec.sends_load:
+            times = np.resize(ms[name] if isinstance(ms, dict) else ms, 400)
+            samples = chunk(times, name, query=np.resize(facts.workload.traffic.requests, 400))
+            run.jobs.get(kind="latency").chunks.create(arm=name, block=0, data=samples.to_bytes())
+    end_run(run, Run.Status.FINISHED)
+    run.refresh_from_db()
+    return run
+
+
+def on(ranking, *numbers, arm="A"):
+    return {arm: {f"query {number}": ranking for number in numbers}}
