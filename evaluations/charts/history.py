@@ -58,7 +58,9 @@ def _figure(history: History, name: str, shown: Column, drawn: set[int], address
     marks, rules = _marks(runs, name, shared["x"])
     yaxis = style.axis("", domain=[0, 0.9], rangemode="normal" if name == "objective" else "tozero")
     strip = {"domain": [0.9, 1], "range": [-1, 1], "visible": False, "fixedrange": True}
-    layout = style.layout(style.axis("", type="date", showgrid=False), yaxis, legend=True, yaxis2=strip, shapes=rules)
+    layout = style.layout(
+        style.axis("", type="date", showgrid=False, tickangle=0), yaxis, legend=True, yaxis2=strip, shapes=rules
+    )
     return {"data": [*lines, *limits, shared | marks], "layout": layout | {"margin": {"l": 8, "r": 8, "t": 4, "b": 8}}}
 
 
@@ -105,12 +107,12 @@ def _limits(runs: list[RunPoint], name: str, shown: Column, drawn: set[int]) -> 
             bounds.append(last)
         if known := [bound for bound in bounds if bound is not None]:
             yield {
-                "mode": "lines+markers",
+                "mode": "lines" if len(known) > 1 else "markers",
                 "name": f"Limit: {words} {style.plain(shown.show_limit(known[-1]))}",
                 "y": bounds,
                 "hoverinfo": "skip",
                 "line": {"color": "var(--muted)", "dash": "dash", "width": 1, "shape": "hv"},
-                "marker": {"symbol": "line-ew-open", "size": 16 if len(known) == 1 else 0},
+                "marker": {"symbol": "line-ew-open", "size": 24, "color": "var(--muted)"},
             }
 
 

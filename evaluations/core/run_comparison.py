@@ -26,6 +26,8 @@ class RankedHit(BaseModel):
     title: str
     grade: float | None
     repeated: bool
+    inferred: str
+    """What gave the grade, if no person did: model or clicks."""
 
 
 class Rankings(BaseModel):
@@ -44,6 +46,8 @@ class RunComparison(BaseModel):
     measures: list[str]
     columns: list[OwnColumn]
     weighting: Weighting
+    inferred_labels: dict[str, int]
+    """How many of the grades came from a `model`, and from `clicks`."""
     quality: QualityChange
     p95_ms: Rise
     class_p95_ms: dict[str, Rise]

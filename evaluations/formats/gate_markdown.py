@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from evaluations.core.conventions import describe_scoring
 from evaluations.core.gate_words import (
     HEADS,
     check_lines,
@@ -33,6 +34,8 @@ def gate_markdown(report: Report, link: str = "") -> str:
         blocks.append(f"{_link('Rate the unjudged results', labels_link(link))}, then rescore the run.")
     title = text(report.experiment) + (f", run {report.run}" if report.run else "")
     blocks += [*gate_tables(report), f"{_link(title, link) if link else title}: {text(report.verdict)}"]
+    if report.gate_quality:
+        blocks.append(text(f"Relevance: {describe_scoring(report)}"))
     return "\n\n".join(blocks) + "\n"
 
 

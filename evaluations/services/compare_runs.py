@@ -1,6 +1,6 @@
 """Compare an arm of one run with an arm of another, on the same labels and the queries that they share."""
 
-from dataclasses import replace
+from collections import Counter
 
 from evaluations.core.changes import MovedQuery, QualityChange
 from evaluations.core.comparing import cost_rise, p95_rise, quality_change, served
@@ -15,7 +15,7 @@ from evaluations.core.spec import GateSpec
 from evaluations.models import Run
 from evaluations.services.documents import documents_for
 from evaluations.services.reports import frozen_facts, report_of, side_of
-from evaluations.services.rescoring import todays_grades
+from evaluations.services.rescoring import on_todays_labels
 
 QUERIES_EACH_WAY, MOST_HITS = 10, 20
 
@@ -40,7 +40,7 @@ def compare_runs(
     facts = frozen_facts(later)
     one, other = (side_of(run, arm, facts if run == later else None) for run, arm in zip(runs, arms, strict=True))
     if labels == "today":
-        facts = replace(facts, grades=todays_grades(later, facts.queries))
+        facts = on_todays_labels(later, facts)
     quality, rankings, changed = QualityChange(), [], differences(*map(arm_settings, (before.spec, after.spec), arms))
     if one and other:
         quality = quality_change(pair(one, other, facts, measure), report.column(measure), report)
@@ -61,6 +61,9 @@ def compare_runs(
         measures=measures,
         columns=report.columns,
         weighting=report.weighting,
+        inferred_labels=Counter(
+            source for key in facts.grades for source in (facts.inferred or {}).get(key, {}).values()
+        ),
         quality=quality,
         p95_ms=p95_rise(was, now),
         class_p95_ms={name: p95_rise(was, now, name) for name in now.classes if name in was.classes},
@@ -114,9 +117,15 @@ def _rankings(
     titles |= {doc: found.title for doc, found in documents_for(run.experiment.judged_set, untitled).items()}
 
     def hits(key: str, side: int) -> list[RankedHit]:
-        ids, grades = tops[key][side], facts.grades[key]
+        ids, grades, inferred = tops[key][side], facts.grades[key], (facts.inferred or {}).get(key, {})
         return [
-            RankedHit(doc_id=doc, title=titles.get(doc, ""), grade=grades.get(doc), repeated=doc in ids[:rank])
+            RankedHit(
+                doc_id=doc,
+                title=titles.get(doc, ""),
+                grade=grades.get(doc),
+                repeated=doc in ids[:rank],
+                inferred=inferred.get(doc, ""),
+            )
             for rank, doc in enumerate(ids)
         ]
 

@@ -22,7 +22,7 @@ def check_pinned_run(project: str, spec: ExperimentSpec) -> None:
 
 
 def _faults(project: str, spec: ExperimentSpec, rule: GateSpec) -> Iterator[tuple[str, str]]:
-    run, name = runs_in(project).filter(pk=rule.run).first(), rule.run_arm or rule.arm
+    run, name = runs_in(project).filter(pk=rule.run or 0).first(), rule.run_arm or rule.arm
     if run is None:
         yield "run", f"this project has no run {rule.run}"
         return

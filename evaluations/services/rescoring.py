@@ -8,6 +8,7 @@ from django.utils import timezone
 from evaluations.core import judged
 from evaluations.core.build import build_report
 from evaluations.core.errors import InputError
+from evaluations.core.facts import RunFacts
 from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import Report, Rescore
 from evaluations.models import JudgedSet, Run, StoredReport
@@ -23,10 +24,12 @@ def live_queries(judged_set: JudgedSet, frozen: Sequence[judged.Query]) -> dict[
     return {each.key: now[each.key].pk for each in frozen if each.key in now and each.text in ("", now[each.key].text)}
 
 
-def todays_grades(run: Run, frozen: Sequence[judged.Query]) -> judged.Grades:
+def on_todays_labels(run: Run, frozen: RunFacts) -> RunFacts:
     judged_set = run.experiment.judged_set
-    keys, merged = live_queries(judged_set, frozen), read_merged(judged_set, run.spec.judged_set.without)
-    return {key: grades for key, grades in merged.grades.items() if key in keys}
+    keys, merged = live_queries(judged_set, frozen.queries), read_merged(judged_set, run.spec.judged_set.without)
+    return replace(
+        frozen, grades={key: its for key, its in merged.grades.items() if key in keys}, inferred=merged.inferred
+    )
 
 
 def left_out(run: Run, report: Report) -> list[str]:

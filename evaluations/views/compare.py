@@ -20,7 +20,7 @@ from evaluations.services.pinned_run import runs_in
 from evaluations.services.pinning import pin_run, unpin
 
 MOST_LISTED = 1000
-LABELS = {"run": "The later run's", "today": "Today's"}
+LABELS = {"run": "Later run's", "today": "Today's"}
 
 
 def _asked(runs: QuerySet[Run], number: str) -> Run | None:
