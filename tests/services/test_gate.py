@@ -11,6 +11,7 @@ from evaluations.core.gate import describe_gate
 from evaluations.core.gate_words import check_lines
 from evaluations.core.limits import Limit
 from evaluations.core.report import Report
+from evaluations.core.row import row_text
 from evaluations.formats.experiment import read_experiment
 from evaluations.formats.gate_markdown import gate_markdown
 from evaluations.formats.junit import junit_xml
@@ -223,3 +224,22 @@ def test_the_report_command_writes_both_files_and_exits_1(against_pinned, tmp_pa
     assert all("query 4" in text for text in (capsys.readouterr().out, junit.read_text(), markdown.read_text()))
     with pytest.raises(InputError, match="no folder"):
         call_command("report", run.pk, junit=tmp_path / "missing" / "gate.xml")
+
+
+def test_the_same_words_under_other_filters_are_another_query(against_pinned):
+    experiment = against_pinned().experiment
+    experiment.judged_set.queries.filter(text="query 3").update(filters=row_text({"locale": "de"}))
+    report = report_of(finish(start_run(experiment), on(FAIR, 3)))
+    assert (report.gate, report.gate_quality.overlap.not_in_both) == ("pass", 1)
+
+
+def test_ranking_files_are_gated_on_an_own_column_against_a_pinned_run(experiment_file, tmp_path):
+    def run(ungrounded, **settings):
+        (tmp_path / "a.csv").write_text("query_id,doc_id,rank\n" + "".join(f"q{n},best,1\n" for n in range(12)))
+        rows = "".join(f"q{n},A,{ungrounded}\n" for n in range(12))
+        (tmp_path / "own.csv").write_text(f"query_id,arm,ungrounded\n{rows}")
+        own = {"columns": [{"name": "ungrounded", "better": "lower", "file": "own.csv"}], "objective": "ungrounded"}
+        return ended(experiment_file({"name": "A", "rankings": "a.csv"}, **own, **settings))
+
+    gate = {"arm": "A", "run": run(2).pk, "max_drop": 1}
+    assert [report_of(run(ungrounded, gate=gate)).gate for ungrounded in (0, 3, 4)] == ["pass", "pass", "fail"]
