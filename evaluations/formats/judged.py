@@ -176,15 +176,17 @@ def _note_blanks(table: Table) -> list[str]:
 
 
 def _note_conflicts(table: Table, keys: list[str], labels: list[Label]) -> list[str]:
-    # Distinct hashes prove distinct pairs, without holding a tuple for each.
+    # Only pairs whose hash repeats are looked at, so that no tuple is held for each of a million.
     hashes = np.fromiter(map(hash, zip(keys, table.columns["doc_id"], table.column("rater"), strict=True)), np.int64)
     hashes = np.sort(hashes[np.fromiter(map(bool, table.columns["grade"]), bool)])
-    if np.diff(hashes).all():
+    if not (repeated := set(hashes[1:][hashes[1:] == hashes[:-1]].tolist())):
         return []
     latest: dict[tuple[str, str, str], float] = {}
     conflicts: dict[tuple[str, str, str], int] = {}
     for line, label in zip(compress(table.lines, table.columns["grade"]), labels, strict=True):
         pair = label.query_key, label.doc_id, label.rater
+        if hash(pair) not in repeated:
+            continue
         if latest.get(pair, label.grade) != label.grade:
             conflicts.setdefault(pair, line)
         latest[pair] = label.grade

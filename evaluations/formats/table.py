@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
@@ -14,7 +15,7 @@ from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, fault, show
 
 MAX_ROWS = 5_000_000
 
-_MOST_SHARED = 20_000
+_MOST_SHARED = 100_000
 _PROSE = {"query", "need"}
 _NAMES = {"class", "rater"}
 _FOOTER = re.compile(r"```|\([0-9]+ rows?\)")
@@ -74,21 +75,19 @@ def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, in
         lines.pop()
     rows = _single_cells(path, lines, header) if len(header.names) == 1 else _fitted_rows(path, lines, header)
     numbers: list[int] = []
-    cells: list[str] = []
     roles = {**header.columns, **(unchecked or {})}
-    wanted = list(roles.values())
-    # A query or a grade that many rows repeat is held once.
-    shared: dict[str, str] = {}
+    columns: dict[str, list[str]] = {role: [] for role in roles}
+    # A query, a grade or a rater is kept once, however many rows repeat it.
+    wanted = [
+        (roles[role], cells, str if role == "doc_id" else lru_cache(_MOST_SHARED)(str))
+        for role, cells in columns.items()
+    ]
     for number, row in rows:
         numbers.append(number)
-        for column in wanted:
-            cells.append(shared.setdefault(cell := row[column].strip(), cell))
-        if len(shared) > _MOST_SHARED:
-            shared.clear()
-    del lines
+        for column, cells, kept in wanted:
+            cells.append(kept(row[column].strip()))
     if not numbers:
         raise fault(path, header.line, "there is a header but no rows. Check that the file was saved in full.")
-    columns = {role: cells[place :: len(wanted)] for place, role in enumerate(roles)}
     Table(path, numbers, {role: columns[role] for role in header.columns}).tidy()
     return Table(path, numbers, columns)
 
