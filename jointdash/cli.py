@@ -24,7 +24,8 @@ usage: jointdash COMMAND [--help]
   report     print or save a stored run, under other limits or prices if you like
   score      score ranking files against labels
   agreement  measure how far the raters in a labels file agree
-  ingest     import documents for raters to read
+  ingest     import labels, queries, documents, traffic or click events
+  export     write labels, queries or rankings for trec_eval or Quepid
   serve      start the web server, the workers and the scheduler
 
   member     add a person to a project, or change their role

@@ -152,13 +152,15 @@ function drawPairs() {
   if (state === drawn) return;
   drawn = state;
   const heading = find("#query h2");
-  if (pair && heading.textContent !== pair.query.text) {
+  const filters = find("#filters"), filtered = pair?.query.filters ? `Filters: ${pair.query.filters}` : "";
+  if (pair && (heading.textContent !== pair.query.text || filters.textContent !== filtered)) {
     // A rater at speed must notice that the query has changed.
     find("#query").animate({ backgroundColor: ["var(--warn-soft)", "var(--surface)"] }, 900);
   }
   find("#query").hidden = !pair;
   heading.textContent = pair?.query.text ?? "";
   find("#query p").textContent = pair?.query.need ?? "";
+  Object.assign(filters, { textContent: filtered, hidden: !filtered });
   find("#documents").classList.toggle("listed", !!list);
   find("#documents").replaceChildren(...(list ?? (pair ? [pair] : [])).map(card));
   note.value = pair?.draft ?? pair?.answer?.note ?? "";

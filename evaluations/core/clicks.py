@@ -45,6 +45,8 @@ class ClickLog:
     """By folded query, document and rank. Ranks start at 1."""
     spellings: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    records: dict[str, int] = field(default_factory=dict)
+    """How many "searches" and "events" a UBI file has."""
 
     def add(self, query: str, doc_id: str, rank: int, counts: Counts) -> None:
         self.spellings.setdefault(text := folded(query), query)

@@ -29,6 +29,7 @@ def read_ubi(path: Path, text: str) -> ClickLog:
     searches = [record for record in records if isinstance(record, Search)]
     events = [record for record in records if isinstance(record, Event)]
     log = ClickLog(f"UBI, {counted(len(searches), 'search', 'searches')} and {counted(len(events), 'event')}")
+    log.records = {"searches": len(searches), "events": len(events)}
     actions = Counter(event.action for event in events)
     # Beside impressions or lists of hits, a view is more likely of the document's own page.
     views = "view" in actions and "impression" not in actions and not any(search.hits for search in searches)

@@ -13,8 +13,8 @@ class LabelsForm(forms.Form):
     file = forms.FileField(
         label="Labels",
         allow_empty_file=True,
-        help_text="A CSV file of query_id or query, doc_id, grade and perhaps rater; one with a column for each "
-        "rater; or TREC qrels. Its queries must already be in the set.",
+        help_text="A table of query, doc_id, grade and perhaps rater, as CSV or XLSX; TREC qrels; or an export "
+        "from Quepid, RRE or the OpenSearch workbench.",
         error_messages={"required": "Choose a file."},
     )
     source = forms.ChoiceField(

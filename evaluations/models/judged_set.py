@@ -3,6 +3,7 @@ from typing import Any
 from django.db import models
 from django.urls import reverse
 
+from evaluations.core.row import describe_row, query_key
 from evaluations.core.scale import Step, scale_for
 from evaluations.models.archive import Archivable
 from evaluations.models.project import Project
@@ -86,3 +87,12 @@ class Query(models.Model):
     @property
     def key(self) -> str:
         return self.outside_id or self.text
+
+    @property
+    def filter_words(self) -> str:
+        return describe_row(self.filters)
+
+    @property
+    def own_id(self) -> str:
+        """Blank if the key is only made of the text and the filters."""
+        return "" if self.key == query_key(self.text, self.filters) else self.key

@@ -57,8 +57,9 @@ def _problem(judged_set: JudgedSet, row: Query, edit: Edit) -> str:
     if row.text and (row.labels.exists() or row.tasks.exists()):
         return "Its text is fixed, since it has labels or is queued for raters. Retire it and add the new text."
     text = folded(edit.new)
-    for outside_id, other in judged_set.queries.exclude(pk=row.pk).values_list("outside_id", "text"):
-        if folded(other) == text or (outside_id == edit.new and not row.outside_id):
+    others = judged_set.queries.exclude(pk=row.pk).values_list("outside_id", "text", "filters")
+    for outside_id, other, filters in others:
+        if (folded(other), filters) == (text, row.filters) or (outside_id == edit.new and not row.outside_id):
             return f"The set already has {show(edit.new)}, in use or retired."
     return ""
 

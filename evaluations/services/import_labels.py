@@ -1,107 +1,121 @@
-"""Add a further labels file to a judged set, as a batch of its own."""
+"""Import labels and queries into a judged set, or into a new one."""
+
+from dataclasses import replace
+from pathlib import Path
 
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
-from django.db.models import Max
+from django.db.models import Count, Q
 
-from evaluations.core import judged
 from evaluations.core.errors import InputError
-from evaluations.core.wording import counted, listed, queries
+from evaluations.core.folding import folded
+from evaluations.core.judged import JudgedData
+from evaluations.core.wording import listed
 from evaluations.formats.grades import GradeScale
-from evaluations.formats.rated import read_any_labels
-from evaluations.formats.text import show
-from evaluations.models import ImportBatch, JudgedSet, Label, Query
-from evaluations.services.labels import BATCH, add_batch
-from evaluations.services.sources import labels_of
+from evaluations.formats.judged import read_judged
+from evaluations.formats.pasted_queries import read_pasted
+from evaluations.formats.queries import read_queries
+from evaluations.formats.rows import Only
+from evaluations.formats.text import MAX_ID_LENGTH
+from evaluations.models import JudgedSet
+from evaluations.services.import_plan import SOURCES, ImportPlan, Incoming, carry_out, plan_import
+from evaluations.services.import_preview import Preview, preview_of
+from evaluations.services.named_sets import check_name, check_open, free_name, name_for, sets_of
+from evaluations.services.projects import ensure_project
 from evaluations.services.uploads import temporary_files
 
-MOST_NAMED = 8
+MOST_COMPARED = 5
 
-Given = dict[tuple[int, str, str], float | None]
-"""A query's primary key, a document's id and a rater, to the last grade."""
+
+def read_import(
+    labels: Path | None,
+    queries: Path | None = None,
+    grades: GradeScale = None,
+    query_path: str | None = None,
+    only: Only = None,
+) -> JudgedData:
+    if labels is not None:
+        return read_judged(labels, queries, grades, query_path, only)
+    if queries is None:
+        raise InputError("Give a labels file, a queries file or both.")
+    file = read_queries(queries, query_path, only)
+    return JudgedData(list(file.queries.values()), [], file.notes, file.format)
+
+
+def read_uploads(
+    labels: UploadedFile | None,
+    queries: UploadedFile | None,
+    grades: GradeScale = None,
+    query_path: str | None = None,
+    only: Only = None,
+    typed: str = "",
+) -> Incoming:
+    """`typed` holds further queries, a line each."""
+    data = JudgedData([], [])
+    if labels is not None or queries is not None:
+        with temporary_files() as files:
+            of_labels, of_queries = (None if each is None else files.path(each) for each in (labels, queries))
+            data = read_import(of_labels, of_queries, grades, query_path, only)
+            data = replace(data, notes=list(map(files.reword, data.notes)))
+    if typed:
+        known = {folded(spelling) for query in data.queries for spelling in (query.key, query.text)}
+        more = {folded(query.text): query for query in read_pasted(typed) if folded(query.text) not in known}
+        data = replace(data, queries=[*data.queries, *more.values()])
+    names = [str(each.name) for each in (labels, queries) if each is not None]
+    return Incoming(data, names[0] if names else "typed lines", as_is=grades == "as-is")
+
+
+def import_judged(
+    project: str, into: JudgedSet | str | None, incoming: Incoming, by: User | None = None, dry_run: bool = False
+) -> Preview:
+    """`into` is a set, or the name for a new one. With neither, the set is named after the file."""
+    if incoming.source not in SOURCES:
+        raise InputError(f"The source must be one of {', '.join(SOURCES)}.")
+    if len(incoming.rater) > MAX_ID_LENGTH or not incoming.rater.isprintable():
+        raise InputError(f"A rater's name is one line of up to {MAX_ID_LENGTH:,} characters.")
+    if isinstance(into, JudgedSet):
+        check_open(into)
+        name, plan = into.name, plan_import(into, incoming)
+    elif into is None and (earlier := _already_imported(project, incoming)):
+        name, plan = str(earlier.into), earlier
+    else:
+        name = free_name(project, incoming.name) if into is None else check_name(project, into)
+        plan = plan_import(None, incoming)
+    preview, judged_set = preview_of(plan), plan.into
+    if not dry_run and (preview.adds or judged_set is None):
+        judged_set = carry_out(plan, ensure_project(project), name, by)
+    preview.summary, preview.name, preview.dry_run = _summary(plan, name, dry_run), name, dry_run
+    preview.judged_set, preview.created = judged_set.pk if judged_set else None, plan.into is None and not dry_run
+    return preview
+
+
+def _already_imported(project: str, incoming: Incoming) -> ImportPlan | None:
+    """A file that names no set is never mixed into one. It may only turn out to be there already."""
+    likely = Q(size=len(incoming.data.queries)) | Q(name=name_for(incoming.name))
+    for judged_set in sets_of(project).alias(size=Count("queries")).filter(likely, archived_at=None)[:MOST_COMPARED]:
+        try:
+            plan = plan_import(judged_set, incoming)
+        except InputError:
+            continue
+        if not plan.additions and (plan.labels.twin or not incoming.data.labels):
+            return plan
+    return None
+
+
+def _summary(plan: ImportPlan, name: str, dry_run: bool) -> str:
+    file, added = plan.incoming.name, listed(plan.additions or ["no queries yet"])
+    if plan.into is None:
+        return f"{'This makes' if dry_run else 'Made'} the judged set '{name}', with {added}."
+    if plan.additions:
+        return f"{file} adds {added} to '{name}'." if dry_run else f"Added {added} from {file} to '{name}'."
+    has = f"these labels from {plan.labels.twin}" if plan.labels.twin else f"all that is in {file}"
+    return f"{'There is nothing to add' if dry_run else 'Nothing was added'}, since '{name}' already has {has}."
 
 
 def import_labels(
     judged_set: JudgedSet, upload: UploadedFile, source: str, rater: str, scale: GradeScale, by: User
 ) -> list[str]:
-    """Give sentences that say what was done. `rater` names the labels that the file gives no rater."""
-    name = str(upload.name)
-    with temporary_files() as files:
-        data = read_any_labels(files.path(upload), scale)
-        notes = list(map(files.reword, data.notes))
-    query_ids = _match(judged_set, data.queries, name)
-    if scale != "as-is":
-        _check_scale(judged_set, max(label.grade for label in data.labels), name)
-    given: Given = {(query_ids[key], doc_id, who or rater): grade for key, doc_id, grade, _, who in data.labels}
-    if twin := _twin(judged_set, source, given):
-        aside = " That batch is set aside: restore it to make them count." if twin.set_aside else ""
-        return [f"Nothing was added, since the set already has these labels from {twin}.{aside}"]
-    labels = (
-        Label(query_id=query_ids[key], doc_id=doc_id, grade=grade, raw_value=raw, rater=who or rater)
-        for key, doc_id, grade, raw, who in data.labels
-    )
-    add_batch(judged_set, name, source, labels, by)
-    if silenced := {who for kind, who in judged_set.raters_set_aside if kind == source} & {key[2] for key in given}:
-        notes.append(f"Those of {listed(who or 'the unnamed rater' for who in sorted(silenced))} are set aside.")
-    return [f"Added {counted(len(data.labels), 'label')} from {name}.", *notes]
-
-
-def _match(judged_set: JudgedSet, wanted: list[judged.Query], name: str) -> dict[str, int]:
-    """By key, or else by text. An id that the set gives to another text is no match."""
-    by_key: dict[str, Query] = {}
-    by_text: dict[str, list[Query]] = {}
-    for row in judged_set.queries.order_by("-retired", "pk"):
-        by_key[row.key] = row
-        by_text.setdefault(_loose(row.text), []).append(row)
-    found, unknown = {}, []
-    for query in wanted:
-        text, keyed = _loose(query.text or query.key), by_key.get(query.key)
-        has_text = query.text not in ("", query.key)
-        if keyed and (not has_text or keyed.text in ("", keyed.key) or _loose(keyed.text) == text):
-            found[query.key] = keyed.pk
-            continue
-        alike = by_text.get(text, [])
-        alike = [row for row in alike if not row.retired] or alike
-        alike = [row for row in alike if row.text == query.text] or alike
-        if len(alike) == 1:
-            found[query.key] = alike[0].pk
-        elif alike:
-            raise InputError(
-                f"{name}: {show(query.text or query.key)} could be query {show(alike[0].key)} or "
-                f"{show(alike[1].key)}. Give the set's ids in a query_id column."
-            )
-        else:
-            unknown.append(show(query.key) + (f" ({show(query.text)})" if has_text else ""))
-    if unknown:
-        more = [f"{len(unknown) - MOST_NAMED:,} more"] if len(unknown) > MOST_NAMED else []
-        raise InputError(
-            f"{name} has {queries(len(unknown))} that this set lacks: {listed(unknown[:MOST_NAMED] + more)}. "
-            "Add them on the Queries tab, or remove their rows."
-        )
-    return found
-
-
-def _loose(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def _check_scale(judged_set: JudgedSet, highest: float, name: str) -> None:
-    stored = labels_of(judged_set).aggregate(top=Max("grade"))["top"]
-    if stored is None and not judged_set.steps:
-        return
-    if highest > (top := max(stored or 0, *(step.grade for step in judged_set.scale))):
-        raise InputError(
-            f"{name} has grades up to {highest:g}, but this set's go up to {top:g}. Give a grade mapping "
-            "onto the set's scale, or as-is if the two scales mean the same."
-        )
-
-
-def _twin(judged_set: JudgedSet, source: str, given: Given) -> ImportBatch | None:
-    """A batch that says just the same, in whatever order or layout."""
-    query, doc_id, _ = next(iter(given))
-    alike = Label.objects.filter(query=query, doc_id=doc_id).values("batch")
-    for batch in judged_set.batches.filter(hidden=False, source=source, pk__in=alike).order_by("set_aside", "-pk"):
-        rows = batch.labels.order_by("id").values_list("query", "doc_id", "rater", "grade").iterator(BATCH)
-        if {row[:3]: row[3] for row in rows} == given:
-            return batch
-    return None
+    """Import an upload with no preview, and give sentences that say what was done."""
+    incoming = replace(read_uploads(upload, None, scale), source=source, rater=rater)
+    done = import_judged(judged_set.project.slug, judged_set, incoming, by)
+    return [done.summary, *done.problems, *done.warnings]

@@ -10,9 +10,11 @@ from django.db import transaction
 from evaluations.core import judged
 from evaluations.core.scale import scale_for
 from evaluations.core.spec import JudgedSetSpec
-from evaluations.models import ImportBatch, JudgedSet, Label, Project, Query
+from evaluations.models import Document, ImportBatch, JudgedSet, Label, Project, Query
 from evaluations.models.packing import digest
-from evaluations.services.labels import BATCH, active_queries, fill_batch, mark_changed
+from evaluations.services.documents import store_documents
+from evaluations.services.label_rows import store_labels
+from evaluations.services.labels import BATCH, active_queries, mark_changed
 from evaluations.services.rating_queue import lock
 from evaluations.services.rating_tasks import recount
 
@@ -28,7 +30,8 @@ def staged_judged_set(
     # Filters are left out where there are none, so that a set stored without them is still recognised.
     content = digest([[query if query.filters else query[:4] for query in data.queries], data.labels, files.source])
     name = Path(files.labels or files.queries or "").name[:255]
-    current = project.judged_sets.filter(experiments__name=experiment).first()
+    # A set with no digest was made by name, and is no file's to replace.
+    current = project.judged_sets.filter(experiments__name=experiment).exclude(digest="").first()
     if current and (
         current.changed_at or any(rows.exists() for rows in (current.tasks, current.events, current.documents))
     ):
@@ -40,7 +43,9 @@ def staged_judged_set(
     if earlier := project.judged_sets.filter(digest=content, published=True).first():
         yield earlier
         return
-    judged_set = JudgedSet.objects.create(project=project, name=name, digest=content, notes=data.notes)
+    judged_set = JudgedSet.objects.create(
+        project=project, name=name, digest=content, notes=data.notes, steps=data.steps
+    )
     try:
         _fill(judged_set, data, files.source, name)
         yield judged_set
@@ -78,11 +83,8 @@ def _fill(judged_set: JudgedSet, data: judged.JudgedData, source: str, name: str
     rows = _queries(judged_set, data.queries)
     if data.labels:
         batch = ImportBatch.objects.create(judged_set=judged_set, file_name=name, source=source)
-        labels = (
-            Label(query_id=rows[key].pk, doc_id=doc, grade=grade, raw_value=raw, rater=rater)
-            for key, doc, grade, raw, rater in data.labels
-        )
-        fill_batch(batch, labels)
+        store_labels(batch, data.labels, {key: row.pk for key, row in rows.items()})
+    store_documents(judged_set, data.documents, Document.Origin.UPLOAD)
 
 
 def _queries(judged_set: JudgedSet, queries: list[judged.Query]) -> dict[str, Query]:

@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 
 from evaluations.core.merging import Merged, Voice, merge_voices
 from evaluations.models import ImportBatch, JudgedSet, Label, Query
+from evaluations.services.staging import hidden_batch
 
 BATCH = 5000
 
@@ -61,14 +62,11 @@ def mark_changed(judged_set: JudgedSet, by: User | None = None, what: str = "") 
 
 def add_batch(judged_set: JudgedSet, name: str, source: str, labels: Iterable[Label], by: User | None) -> ImportBatch:
     """All or nothing. It is written in short hidden parts, so that raters do not wait for SQLite's one lock."""
-    batch = judged_set.batches.create(file_name=name, source=source, from_experiment=False, hidden=True)
-    try:
+    with hidden_batch(judged_set, name, source) as batch:
         count = fill_batch(batch, iter(labels))
         with transaction.atomic():
             ImportBatch.objects.filter(pk=batch.pk).update(hidden=False)
             mark_changed(judged_set, by, f"Added {count:,} labels from {name}.")
-    finally:
-        ImportBatch.objects.filter(pk=batch.pk, hidden=True).delete()
     batch.hidden = False
     return batch
 

@@ -50,7 +50,7 @@ class Added:
     known: int = 0
     retired: int = 0
     clashes: list[str] = field(default_factory=list)
-    """Keys that the set already has for another text."""
+    """Keys that the set already has for another text, or for other filters."""
 
     def __str__(self) -> str:
         others = {"updated": self.updated, "already in the set": self.known, "retired, and left so": self.retired}
@@ -63,14 +63,15 @@ def add_queries(judged_set: JudgedSet, given: Iterable[judged.Query], by: User |
     """A known query takes the class and the need that are given. A blank clears nothing."""
     lock(judged_set)
     held = list(judged_set.queries.order_by("-retired", "-id"))
-    by_key, by_text = {row.key: row for row in held}, {folded(row.text): row for row in held if row.text}
+    by_key = {row.key: row for row in held}
+    by_text = {(folded(row.text), row.filters): row for row in held if row.text}
     added, new, met, changed = Added(), [], {}, {}
     for key, text, query_class, need, filters in given:
         row = by_key.get(key)
-        if row and row.text and folded(row.text) != folded(text):
+        if row and row.text and (folded(row.text) != folded(text) or filters not in ("", row.filters)):
             added.clashes.append(key)
             continue
-        if (row := row or by_text.get(folded(text))) is None:
+        if (row := row or by_text.get((folded(text), filters))) is None:
             row = Query(
                 judged_set=judged_set,
                 outside_id="" if key == text else key,
@@ -85,11 +86,12 @@ def add_queries(judged_set: JudgedSet, given: Iterable[judged.Query], by: User |
             met[row.pk] = row
             if after != (row.text, row.query_class, row.need):
                 changed[row.pk] = row
+        row.filters = row.filters if row.text else filters
         row.text, row.query_class, row.need = after
         by_key[row.key] = row
-        by_text.setdefault(folded(row.text), row)
+        by_text.setdefault((folded(row.text), row.filters), row)
     Query.objects.bulk_create(new, batch_size=PART)
-    Query.objects.bulk_update(changed.values(), ["text", "query_class", "need"], batch_size=PART)
+    Query.objects.bulk_update(changed.values(), ["text", "query_class", "need", "filters"], batch_size=PART)
     added.new, added.updated, added.retired = len(new), len(changed), sum(row.retired for row in met.values())
     added.known = sum(not row.retired and pk not in changed for pk, row in met.items())
     if new or changed:

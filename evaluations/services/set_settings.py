@@ -10,11 +10,11 @@ from evaluations.core.scale import Step
 from evaluations.core.wording import listed
 from evaluations.models import JudgedSet, Label
 from evaluations.services.checks import refresh_checks
+from evaluations.services.manage_sets import rename_set
 from evaluations.services.rating_queue import lock
 from evaluations.services.rating_tasks import recount
 
 WORDS = {
-    "name": "the name",
     "guidelines": "the guidelines",
     "steps": "the scale",
     "raters_per_pair": "the raters for each pair",
@@ -31,6 +31,8 @@ def change_settings(judged_set: JudgedSet, by: User, steps: list[Step], **settin
         beyond = Label.objects.filter(query__judged_set=judged_set, source__in=here, grade__gt=steps[-1].grade)
         if "steps" in changed and (label := beyond.order_by("-grade").first()):
             raise InputError(f"People have already given grade {label.grade:g}, so the scale must keep it.")
+        if "name" in changed:
+            rename_set(judged_set, changed.pop("name"), by)
         if changed:
             JudgedSet.objects.filter(pk=judged_set.pk).update(**changed)
             judged_set.events.create(by=by.get_username(), what=f"Changed {listed(WORDS[name] for name in changed)}.")

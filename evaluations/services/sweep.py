@@ -7,12 +7,14 @@ from evaluations.services.dispatch import send_queued
 from evaluations.services.end_run import end_run
 from evaluations.services.judge_jobs import sweep_judge_jobs
 from evaluations.services.leases import lease_time
+from evaluations.services.staging import clear_abandoned
 
 
 def sweep() -> None:
     end_abandoned_runs()
     send_queued()
     sweep_judge_jobs()
+    clear_abandoned()
 
 
 def end_abandoned_runs() -> None:

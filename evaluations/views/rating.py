@@ -12,7 +12,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 from pydantic import BaseModel, Field, ValidationError
 
-from evaluations.models import Document, JudgedSet, Label, RatingTask
+from evaluations.models import Document, JudgedSet, Label, Query, RatingTask
 from evaluations.services import rating_queue
 from evaluations.services.access import Action, find_set, may, projects_of
 from evaluations.services.documents import documents_for
@@ -38,9 +38,8 @@ class Exchange(BaseModel):
 @require_safe
 def rating(request: HttpRequest) -> HttpResponse:
     projects = [each for each in projects_of(request.user) if may(request.user, each, Action.RATE)]
-    queued = (
-        JudgedSet.objects.filter(project__in=projects, published=True).alias(pairs=Count("tasks")).filter(pairs__gt=0)
-    )
+    in_use = JudgedSet.objects.filter(project__in=projects, published=True, archived_at=None)
+    queued = in_use.alias(pairs=Count("tasks")).filter(pairs__gt=0)
     sets = [
         (each, rating_queue.progress_of(each, cast(User, request.user))) for each in queued.select_related("project")
     ]
@@ -89,12 +88,16 @@ def _pairs(judged_set: JudgedSet, user: User, tasks: list[RatingTask]) -> list[d
     return [
         {
             "task": task.pk,
-            "query": {"id": task.query_id, "text": str(task.query), "need": task.query.need},
+            "query": {"id": task.query_id, "text": str(task.query), "need": task.query.need} | _filters(task.query),
             "document": _document(judged_set, task.doc_id, documents.get(task.doc_id)),
             "answer": _answer(own.get((task.query_id, task.doc_id))),
         }
         for task in tasks
     ]
+
+
+def _filters(query: Query) -> dict[str, str]:
+    return {"filters": query.filter_words} if query.filters else {}
 
 
 def _document(judged_set: JudgedSet, doc_id: str, found: Document | None) -> dict[str, Any]:

@@ -15,6 +15,7 @@ TABS = {
     "sources/": "Sources",
     "clicks/": "Clicks",
     "judge/": "Model judge",
+    "export/": "Export",
     "settings/": "Settings",
 }
 

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from evaluations.core.errors import InputError
 from evaluations.forms.problems import problems_of
 from evaluations.forms.set_settings import SetSettingsForm
-from evaluations.models import Claim, Role, Run
+from evaluations.models import Claim, JudgedSet, Role, Run
 from evaluations.services import invitations
 from evaluations.services.access import Action, find_set
 from evaluations.services.labels import active_queries
@@ -54,9 +54,15 @@ def settings(request: HttpRequest, set_id: int) -> HttpResponse:
         else:
             messages.success(request, "The settings are saved.")
             return redirect(request.path)
-    return render_set(
-        request, judged_set, "settings/", "sets/settings.html", {"form": form, "refusals": problems_of(form)}
-    )
+    return settings_page(request, judged_set, form)
+
+
+def settings_page(
+    request: HttpRequest, judged_set: JudgedSet, form: SetSettingsForm | None = None, copy_name: str = ""
+) -> HttpResponse:
+    form = form or SetSettingsForm(judged_set)
+    content = {"form": form, "refusals": problems_of(form), "copy_name": copy_name or f"{judged_set.name[:250]} copy"}
+    return render_set(request, judged_set, "settings/", "sets/settings.html", content)
 
 
 @require_POST

@@ -1,26 +1,23 @@
 """The Sources tab of a judged set."""
 
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
-from django_htmx.http import HttpResponseClientRedirect
 
 from evaluations.core.errors import InputError
 from evaluations.core.merging import RULE
-from evaluations.forms.labels import LabelsForm
-from evaluations.forms.problems import problems_of
+from evaluations.forms.set_import import ImportForm
 from evaluations.services.access import Action, find_set
-from evaluations.services.import_labels import import_labels
 from evaluations.services.sources import change_batch, change_rater, count_sources
+from evaluations.views.set_import import import_page
 from evaluations.views.set_tabs import render_set
-from evaluations.views.upload_limits import LIMITS, is_htmx
 
 ROWS = 50
 
@@ -28,22 +25,14 @@ ROWS = 50
 @require_http_methods(["GET", "HEAD", "POST"])
 def sources(request: HttpRequest, set_id: int) -> HttpResponse:
     judged_set = find_set(request.user, set_id, Action.CURATE)
-    form = LabelsForm(request.POST, request.FILES) if request.method == "POST" else LabelsForm()
-    if form.is_valid():
-        given, user = form.cleaned_data, cast(User, request.user)
-        try:
-            said = import_labels(judged_set, given["file"], given["source"], given["rater"], given["grades"], user)
-        except InputError as error:
-            form.add_error(None, str(error))
-        else:
-            messages.success(request, " ".join(said))
-            return (HttpResponseClientRedirect if is_htmx(request) else redirect)(request.path)
-    content = {"form": form, "problems": problems_of(form), "limits": LIMITS}
-    if form.is_bound and is_htmx(request):
-        return render(request, "upload/_problems.html", content)
-    batches, raters = count_sources(judged_set)
-    content |= {"rule": RULE, "batches": batches, "page": Paginator(raters, ROWS).get_page(request.GET.get("page"))}
-    return render_set(request, judged_set, "sources/", "sets/sources.html", content)
+    form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+
+    def page(content: dict[str, Any]) -> HttpResponse:
+        batches, raters = count_sources(judged_set)
+        content |= {"rule": RULE, "batches": batches, "page": Paginator(raters, ROWS).get_page(request.GET.get("page"))}
+        return render_set(request, judged_set, "sources/", "sets/sources.html", content)
+
+    return import_page(request, form, judged_set.project, judged_set, lambda _: request.path, page)
 
 
 @require_POST

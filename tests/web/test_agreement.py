@@ -155,6 +155,12 @@ def test_the_same_labels_are_added_once_however_they_are_laid_out(shop):
     assert (shop.set.batches.count(), shop.grade("x")) == (1, 2)
 
 
+def test_a_file_adds_the_queries_that_the_set_lacks(shop):
+    text = "query,doc_id,grade\noak desk,x,1\nlamp,x,1\n"
+    assert ("adds 2 labels and 1 query" in shop.upload(text, action="preview"), shop.set.queries.count()) == (True, 1)
+    assert ("Added 2 labels and 1 query" in shop.upload(text), shop.set.queries.count()) == (True, 2)
+
+
 def test_a_file_takes_the_source_and_the_name_that_are_given(shop):
     shop.upload("q1 0 x 2\n", source="model", rater="tiny")
     assert list(Label.objects.filter(doc_id="x").values_list("source", "rater")) == [("model", "tiny")]
@@ -163,7 +169,6 @@ def test_a_file_takes_the_source_and_the_name_that_are_given(shop):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("query,doc_id,grade\noak desk,x,1\nlamp,x,1\n", "1 query that this set lacks: &#x27;lamp&#x27;"),
         ("query_id,query,doc_id,grade\nq1,lamp,x,1\n", "this set lacks"),
         ("query_id,doc_id,grade\nq1,x,4\n", "grades up to 4"),
         ("query_id,doc_id,grade\nq1,x,good\n", "more.csv, line 2"),

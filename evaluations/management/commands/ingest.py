@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from evaluations.core.errors import InputError
 from evaluations.formats.document_file import read_document_file
+from evaluations.management import ingesting
 from evaluations.management.base import JointdashCommand, printable
 from evaluations.management.ingest_traffic import add_traffic_options, ingest_traffic, refuse_traffic_options
-from evaluations.models import Document, JudgedSet
+from evaluations.models import Document
 from evaluations.services.documents import changed_ids, upload_documents
 from evaluations.services.named_sets import judged_set_named
 
@@ -18,7 +19,11 @@ class Summary(NamedTuple):
     lines: list[str]
 
 
-def _documents(path: Path, into: JudgedSet | None, dry_run: bool) -> Summary:
+def _documents(options: dict[str, Any]) -> Summary:
+    path, dry_run = options["file"], options["dry_run"]
+    if options["into"] is None and not dry_run:
+        raise InputError("Name an experiment or a judged set with --into, or only check the file with --dry-run.")
+    into = None if options["into"] is None else judged_set_named(options["project"], options["into"])
     file = read_document_file(path)
     count, fields = len(file.documents), file.field_names
     lines = [f"Documents: {count:,}", *(f"The {role} is read from: {name}" for role, name in file.columns.items())]
@@ -34,7 +39,12 @@ def _documents(path: Path, into: JudgedSet | None, dry_run: bool) -> Summary:
     return Summary(facts | {"changed": changed, "problems": file.notes}, lines)
 
 
-KINDS: dict[str, Callable[[Path, JudgedSet | None, bool], Summary]] = {"documents": _documents}
+KINDS: dict[str, Callable[[dict[str, Any]], ingesting.Result]] = {
+    "labels": ingesting.ingest_judged,
+    "queries": ingesting.ingest_judged,
+    "documents": _documents,
+    "events": ingesting.ingest_events,
+}
 
 
 class Command(JointdashCommand):
@@ -43,23 +53,22 @@ class Command(JointdashCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("kind", choices=[*KINDS, "traffic"], help="what the file holds")
-        add("file", type=Path, metavar="FILE", help="JSON Lines or CSV")
-        add("--into", metavar="NAME", help="an experiment, or a judged set")
+        add("file", type=Path, metavar="FILE", help="a table, JSON, a TREC file or a log, which may be gzipped")
+        add("--into", metavar="NAME", help="an experiment, a judged set or a log; a name that is not known is a new one")
         add("--dry-run", action="store_true", help="show what was understood, and store nothing")
         add("--json", action="store_true", help="print the result as one JSON document")
+        ingesting.add_options(parser)
         add_traffic_options(parser)
         super().add_arguments(parser)
 
     def perform(self, **options: Any) -> None:
+        ingesting.refuse_misplaced(options)
         if options["kind"] == "traffic":
             ingest_traffic(options)
             return
         refuse_traffic_options(options)
         dry_run = options["dry_run"]
-        if options["into"] is None and not dry_run:
-            raise InputError("Name an experiment or a judged set with --into, or only check the file with --dry-run.")
-        into = None if options["into"] is None else judged_set_named(options["project"], options["into"])
-        facts, lines = KINDS[options["kind"]](options["file"], into, dry_run)
+        facts, lines = KINDS[options["kind"]](options)
         if options["json"]:
             print(json.dumps(facts | {"dry_run": dry_run}, indent=2))
         else:

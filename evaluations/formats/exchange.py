@@ -1,0 +1,165 @@
+"""Labels and rankings as TREC's tools and Quepid read them. What a format cannot hold is refused, or noted."""
+
+import csv
+import hashlib
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain, islice
+
+from evaluations.core import wording
+from evaluations.core.errors import InputError
+from evaluations.core.judged import Grades, Query, Rankings
+from evaluations.core.row import query_key
+from evaluations.formats.spreadsheet import FORMULA_SIGNS
+from evaluations.formats.text import show
+
+_SPACE = re.compile(r"[\s\x00-\x20]")
+_TAG = re.compile(r"</?[a-z]+>", re.IGNORECASE)
+_ROWS_A_PIECE = 5000
+
+
+@dataclass(frozen=True)
+class Written:
+    text: Iterable[str]
+    """In pieces, made as they are read. Anything to refuse has been refused by now."""
+    notes: list[str]
+
+
+def trec_id(query: Query) -> str:
+    """The set's own id where TREC can hold it. Otherwise one made from the key, and so the same in every export."""
+    key = query.key
+    if key != query_key(query.text, query.filters) and not _SPACE.search(key) and key[0] not in ("#", *FORMULA_SIGNS):
+        return key
+    return "q" + hashlib.sha256(key.encode()).hexdigest()[:12]
+
+
+def write_qrels(queries: Sequence[Query], grades: Grades, round_down: bool = False) -> Written:
+    graded = [(query, grades[query.key]) for query in queries if query.key in grades]
+    _refuse_spaces(doc_id for _, of_query in graded for doc_id in of_query)
+    notes = _note_made_ids(query for query, _ in graded)
+    if parts := [grade for _, of_query in graded for grade in of_query.values() if grade % 1]:
+        found = f"{wording.counted(len(parts), 'grade')} with a fraction, such as {parts[0]:g}"
+        if not round_down:
+            raise InputError(f"Qrels cannot hold {found}. Round down, or take Quepid's CSV.")
+        notes.append(f"Rounded down {found}, so nDCG will differ from the report's.")
+    return Written((_qrels(trec_id(query), of_query) for query, of_query in graded), notes)
+
+
+def _qrels(query_id: str, grades: dict[str, float]) -> str:
+    return "".join(f"{query_id} 0 {doc_id} {math.floor(grade)}\n" for doc_id, grade in grades.items())
+
+
+def write_topics(queries: Sequence[Query]) -> Written:
+    if tagged := next((query for query in queries if _TAG.search(f"{query.text} {query.need}")), None):
+        raise InputError(f"TREC topics would read a part of {show(tagged.text)} as a tag. Take the queries as CSV.")
+    notes = _note_made_ids(queries) + _note_textless(queries)
+    if filtered := sum(bool(query.filters) for query in queries):
+        notes.append(f"Topics have no place for the filters of {wording.queries(filtered)}.")
+    return Written(map(_topic, queries), notes)
+
+
+def _topic(query: Query) -> str:
+    need = f"<desc> Description:\n{query.need}\n" if query.need else ""
+    return f"<top>\n<num> Number: {trec_id(query)}\n<title> {query.text or query.key}\n{need}</top>\n\n"
+
+
+def write_queries(queries: Sequence[Query]) -> Written:
+    """Under the ids that the qrels and runs have."""
+    width = 5 if any(query.filters for query in queries) else 4
+    header = ("query_id", "query", "class", "information_need", "filters")[:width]
+    rows = ((trec_id(each), each.text or each.key, *each[2:width]) for each in queries)
+    return Written(_csv(header, rows), _note_made_ids(queries) + _note_textless(queries))
+
+
+def write_quepid_labels(queries: Sequence[Query], grades: Grades) -> Written:
+    _refuse_shared_texts(queries)
+    rows = (
+        (query.text or query.key, *pair)
+        for query in queries
+        for pair in grades.get(query.key, {}).items() or [("", "")]
+    )
+    return Written(_csv(("query", "docid", "rating"), rows), _note_textless(queries))
+
+
+def write_trec_run(queries: Sequence[Query], grades: Grades, rankings: Rankings, arm: str) -> Written:
+    """trec_eval refuses a repeated id and skips a query with no line, so a filler that no label has stands for each."""
+    listed = [(each, rankings.get(each.key, [])) for each in queries if rankings.get(each.key) or grades.get(each.key)]
+    _refuse_spaces(doc_id for _, ranking in listed for doc_id in ranking)
+    notes = _note_made_ids(query for query, _ in listed)
+    if repeats := sum(len(ranking) - len(set(ranking)) for _, ranking in listed):
+        notes.append(f"A filler id keeps the place of {wording.counted(repeats, 'repeated hit')}, and earns nothing.")
+    if empty := sum(not ranking for _, ranking in listed):
+        notes.append(f"One filler hit stands for no results or a failure in {wording.queries(empty)}, to score 0.")
+    tag = re.sub(r"[^\w.-]+", "_", arm)
+    return Written((_run_lines(trec_id(query), ranking, tag) for query, ranking in listed), notes)
+
+
+def _run_lines(query_id: str, ranking: list[str], tag: str) -> str:
+    first = {doc_id: rank for rank, doc_id in reversed(list(enumerate(ranking, 1)))}
+    ids = [doc if first[doc] == rank else f"jointdash-repeat-{rank}" for rank, doc in enumerate(ranking, 1)]
+    ids = ids or ["jointdash-no-hits"]
+    return "".join(f"{query_id} Q0 {doc} {rank} {len(ids) + 1 - rank} {tag}\n" for rank, doc in enumerate(ids, 1))
+
+
+def write_quepid_snapshot(queries: Sequence[Query], rankings: Rankings, name: str, when: datetime) -> Written:
+    answered = [query for query in queries if query.key in rankings]
+    _refuse_shared_texts(answered)
+    notes = _note_textless(answered)
+    if unanswered := len(queries) - len(answered):
+        notes.append(f"Left out {wording.queries(unanswered)} that failed or were not asked.")
+    header = ("Snapshot Name", "Snapshot Time", "Case ID", "Query Text", "Doc ID", "Doc Position")
+    start = name, when.strftime("%Y-%m-%dT%H:%M:%SZ"), ""
+    rows = (
+        (*start, query.text or query.key, doc_id, rank)
+        for query in answered
+        for rank, doc_id in (enumerate(rankings[query.key], 1) if rankings[query.key] else [("", "")])
+    )
+    return Written(_csv(header, rows), notes)
+
+
+def _csv(header: Sequence[str], rows: Iterator[Sequence[object]]) -> Iterator[str]:
+    def pieces() -> Iterator[str]:
+        while part := list(islice(rows, _ROWS_A_PIECE)):
+            text = io.StringIO()
+            # With all text quoted, a spreadsheet that splits on semicolons cannot start a new cell inside a query.
+            csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(
+                map(_inert, row) for row in part
+            )
+            yield text.getvalue()
+
+    return chain([",".join(header) + "\n"], pieces())
+
+
+def _inert(value: object) -> object:
+    """Quepid's own guard against formulas. Unlike an apostrophe, the space is trimmed when the file is imported."""
+    return f" {value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_SIGNS) else value
+
+
+def _refuse_spaces(doc_ids: Iterable[str]) -> None:
+    if spaced := next(filter(_SPACE.search, doc_ids), None):
+        raise InputError(
+            f"TREC files are split at spaces, so they cannot hold the id {show(spaced)}. Take Quepid's CSV."
+        )
+
+
+def _refuse_shared_texts(queries: Sequence[Query]) -> None:
+    for text, count in Counter(query.text or query.key for query in queries).most_common(1):
+        if count > 1:
+            raise InputError(
+                f"Quepid knows a query by its text alone, and {count} share {show(text)}. Take TREC's files."
+            )
+
+
+def _note_made_ids(queries: Iterable[Query]) -> list[str]:
+    made = sum(trec_id(query) != query.key for query in queries)
+    return [f"Ids were made for {wording.queries(made)}. They are the same in every export."] * bool(made)
+
+
+def _note_textless(queries: Sequence[Query]) -> list[str]:
+    textless = sum(not query.text for query in queries)
+    return [f"The id stands in for the text of {wording.queries(textless)} with none."] * bool(textless)

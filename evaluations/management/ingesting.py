@@ -1,0 +1,92 @@
+"""What `ingest labels`, `queries` and `events` do, and what they print."""
+
+import json
+from argparse import ArgumentParser
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from evaluations.core.errors import InputError
+from evaluations.formats.clicks import read_clicks
+from evaluations.formats.grades import parse_scale
+from evaluations.formats.rows import parse_only
+from evaluations.models import JudgedSet
+from evaluations.services.import_events import import_events
+from evaluations.services.import_labels import import_judged, read_import
+from evaluations.services.import_plan import SOURCES, Incoming
+from evaluations.services.import_preview import describe
+from evaluations.services.named_sets import find_named
+
+Result = tuple[dict[str, Any], list[str]]
+"""What --json prints, and the lines that are printed without it."""
+_KINDS_OF = {
+    **dict.fromkeys(("queries", "grades", "source", "rater"), ("labels",)),
+    **dict.fromkeys(("query_path", "only"), ("labels", "queries")),
+    "add_queries": ("events",),
+}
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("labels").add_argument
+    add("--queries", type=Path, metavar="FILE", help="the queries' texts and classes, if the labels have only ids")
+    add("--grades", metavar="MAPPING", help="for an unusual scale: 0=0,1=1,10=2,100=3, or as-is")
+    add("--source", choices=SOURCES, help="who made them: people (import, the default), a model, or clicks")
+    add("--rater", default="", metavar="NAME", help="the rater of the labels that name none")
+    add = parser.add_argument_group("labels and queries").add_argument
+    add("--query-path", metavar="PATH", help="where a _rank_eval file has the query's text: params.text")
+    add("--only", metavar="CHOICE", help="the rows to take of ESCI: locale=us,split=test,version=small")
+    add = parser.add_argument_group("events").add_argument
+    add("--add-queries", action="store_true", help="also label the queries that the set lacks")
+
+
+def refuse_misplaced(options: dict[str, Any]) -> None:
+    for name, kinds in _KINDS_OF.items():
+        if options[name] and options["kind"] not in kinds:
+            raise InputError(f"--{name.replace('_', '-')} is only for {' and '.join(kinds)}.")
+
+
+def _into(options: dict[str, Any]) -> JudgedSet | str | None:
+    name = options["into"]
+    return None if name is None else find_named(options["project"], name) or name
+
+
+def ingest_judged(options: dict[str, Any]) -> Result:
+    try:
+        scale = parse_scale(options["grades"])
+    except InputError as error:
+        raise InputError(f"--grades {options['grades']}: {error}") from None
+    into, path = _into(options), options["file"]
+    labels, queries = (path, options["queries"]) if options["kind"] == "labels" else (None, path)
+    data = read_import(labels, queries, scale, options["query_path"], parse_only(options["only"]))
+    incoming = Incoming(data, path.absolute().name, options["source"] or "import", options["rater"], scale == "as-is")
+    preview = import_judged(options["project"], into, incoming, dry_run=options["dry_run"])
+    lines = [f"{title}: {words}" for title, words in describe(preview)]
+    if preview.sample:
+        lines += ["Sample:", *("  " + " | ".join(_cells(row)) for row in preview.sample)]
+    facts = asdict(preview)
+    return facts, [*lines, *preview.problems, *preview.warnings, *_outcome(facts)]
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    shown = {name: value for name, value in row.items() if name != "value" and value != ""}
+    return [f"{value:g}" if name == "grade" else value[:60] for name, value in shown.items()]
+
+
+def ingest_events(options: dict[str, Any]) -> Result:
+    into, path = _into(options), options["file"]
+    log = read_clicks(path)
+    facts = import_events(options["project"], into, log, path.name, options["add_queries"], dry_run=options["dry_run"])
+    lines = [
+        f"Read as: {log.kind}",
+        *(f"{name.title()}: {facts[name]:,}" for name in ("impressions", "clicks", "pairs")),
+    ]
+    lines += [f"Pairs left out {why}: {count:,}" for why, count in facts["left_out"].items()]
+    return facts, [*lines, *log.notes, *_outcome(facts)]
+
+
+def _outcome(facts: dict[str, Any]) -> list[str]:
+    name = json.dumps(facts["name"], ensure_ascii=False)
+    return [
+        facts["summary"],
+        *[f"Use it in an experiment file with  judged_set: {{stored: {name}}}"] * facts["created"],
+    ]

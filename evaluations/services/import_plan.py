@@ -1,0 +1,139 @@
+"""Work out what an import would change in a judged set, and make that change: all of it or none."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Max
+
+from evaluations.core import wording
+from evaluations.core.errors import InputError
+from evaluations.core.judged import JudgedData
+from evaluations.core.scale import Step, scale_for
+from evaluations.models import Document, ImportBatch, JudgedSet, Label, Project, Query
+from evaluations.services.documents import PART, changed_ids
+from evaluations.services.label_changes import LabelChanges, compare_labels
+from evaluations.services.label_rows import store_labels
+from evaluations.services.labels import BATCH, mark_changed
+from evaluations.services.match_queries import DETAILS, Matched, match_queries
+from evaluations.services.named_sets import publish
+from evaluations.services.rating_queue import lock
+from evaluations.services.sources import labels_of
+from evaluations.services.staging import hidden_batch, hidden_set
+
+SOURCES = {"import": "People", "model": "A model", "clicks": "Derived from clicks"}
+
+
+@dataclass(frozen=True)
+class Incoming:
+    data: JudgedData
+    name: str
+    """The file's, for messages and the history."""
+    source: str = Label.Source.IMPORT
+    rater: str = ""
+    """Names the labels that the file gives no rater."""
+    as_is: bool = False
+    """The grades may go above the set's scale."""
+
+
+@dataclass(frozen=True)
+class ImportPlan:
+    incoming: Incoming
+    into: JudgedSet | None
+    queries: Matched
+    labels: LabelChanges
+    documents: list[str]
+    """The ids of those that are new or changed."""
+    steps: list[Step] | None
+    """The set's scale from now on, if the file decides it."""
+    state: tuple[int, int]
+
+    @property
+    def additions(self) -> list[str]:
+        counts = {
+            ("label", "labels"): len(self.incoming.data.labels) * self.labels.adds,
+            ("query", "queries"): len(self.queries.new),
+            ("document", "documents"): len(self.documents),
+        }
+        added = [wording.counted(count, *names) for names, count in counts.items() if count]
+        return added + [f"details of {wording.queries(len(self.queries.changed))}"] * bool(self.queries.changed)
+
+
+def plan_import(into: JudgedSet | None, incoming: Incoming) -> ImportPlan:
+    """It writes nothing. `into` is None for a set that is yet to be made."""
+    data, state = incoming.data, _state(into)
+    queries = match_queries(list(into.queries.all()) if into else [], data.queries, incoming.name)
+    steps = _steps(into, incoming) if data.labels else data.steps if into is None else None
+    labels = compare_labels(into, data.labels, queries.rows, incoming.source, incoming.rater)
+    documents = changed_ids(into, data.documents, Document.Origin.UPLOAD) if into else list(data.documents)
+    return ImportPlan(incoming, into, queries, labels, documents, steps, state)
+
+
+def _state(judged_set: JudgedSet | None) -> tuple[int, int]:
+    return (judged_set.queries.count(), judged_set.batches.filter(hidden=False).count()) if judged_set else (0, 0)
+
+
+def _steps(into: JudgedSet | None, incoming: Incoming) -> list[Step] | None:
+    grades = {label.grade for label in incoming.data.labels}
+    own = incoming.data.steps or scale_for(grades)
+    if into is None:
+        return own
+    stored = labels_of(into).exclude(batch__hidden=True).aggregate(top=Max("grade"))["top"]
+    steps = [Step(*step) for step in into.steps]
+    # While nothing is graded, a scale that nobody has worded follows the file.
+    if stored is None and steps in ([], scale_for(step.grade for step in steps)):
+        return own
+    top = max(stored or 0, (steps or scale_for([stored]))[-1].grade)
+    if max(grades) > top and not incoming.as_is:
+        raise InputError(
+            f"{incoming.name} has grades up to {max(grades):g}, but this set's go up to {top:g}. Give a grade mapping "
+            "onto the set's scale, or as-is if the two scales mean the same."
+        )
+    return None
+
+
+def carry_out(plan: ImportPlan, project: Project, name: str, by: User | None) -> JudgedSet:
+    """The bulk is written out of sight in short parts. New queries and documents wait in a hidden set of their own."""
+    incoming, data = plan.incoming, plan.incoming.data
+    with hidden_set(project, name) as waiting:
+        judged_set = plan.into or waiting
+        for row in plan.queries.new:
+            row.judged_set = waiting
+        Query.objects.bulk_create(plan.queries.new, batch_size=BATCH)
+        store_file_documents(waiting, data, plan.documents)
+        with hidden_batch(judged_set, incoming.name, incoming.source) if plan.labels.adds else nullcontext() as batch:
+            if batch:
+                ids = {key: row.pk for key, row in plan.queries.rows.items()}
+                store_labels(batch, data.labels, ids, incoming.rater)
+            _show(plan, waiting, batch, by)
+    judged_set.refresh_from_db()
+    return judged_set
+
+
+def store_file_documents(judged_set: JudgedSet, data: JudgedData, ids: list[str]) -> None:
+    for start in range(0, len(ids), PART):
+        Document.objects.bulk_create(
+            Document(judged_set=judged_set, doc_id=doc_id, origin=Document.Origin.UPLOAD, **data.documents[doc_id])
+            for doc_id in ids[start : start + PART]
+        )
+
+
+@transaction.atomic
+def _show(plan: ImportPlan, waiting: JudgedSet, batch: ImportBatch | None, by: User | None) -> None:
+    judged_set = plan.into or waiting
+    lock(judged_set)
+    if plan.into is None:
+        publish(waiting, notes=plan.incoming.data.notes)
+    elif _state(judged_set) != plan.state:
+        raise InputError(f"Someone added to {judged_set} while this file was being stored. Import it again.")
+    else:
+        waiting.queries.update(judged_set=judged_set)
+        waiting.documents.update(judged_set=judged_set)
+        Query.objects.bulk_update(plan.queries.changed, DETAILS, batch_size=PART)
+    if batch:
+        batch.hidden = False
+        batch.save(update_fields=["hidden"])
+    if plan.steps is not None:
+        JudgedSet.objects.filter(pk=judged_set.pk).update(steps=plan.steps)
+    mark_changed(judged_set, by, f"Added {wording.listed(plan.additions or ['nothing'])} from {plan.incoming.name}.")

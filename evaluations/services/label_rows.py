@@ -1,0 +1,38 @@
+"""Write labels by the million. Making a model of each row would take ten times as long as storing it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from django.db import connection, transaction
+
+from evaluations.core import judged
+from evaluations.models import ImportBatch, Label
+
+PART = 20_000
+
+
+def insert_labels(columns: Sequence[str], rows: Iterator[tuple[Any, ...]]) -> None:
+    """A transaction for each part, so that others get their turn at SQLite's one lock."""
+    into = f"{Label._meta.db_table} ({', '.join(map(connection.ops.quote_name, columns))})"
+    while part := list(islice(rows, PART)):
+        with transaction.atomic(), connection.cursor() as cursor:
+            if connection.vendor == "postgresql":
+                with connection.wrap_database_errors, cursor.copy(f"COPY {into} FROM STDIN") as copy:
+                    for row in part:
+                        copy.write_row(row)
+            else:
+                cursor.executemany(f"INSERT INTO {into} VALUES ({', '.join(['%s'] * len(columns))})", part)
+
+
+def store_labels(
+    batch: ImportBatch, labels: Iterable[judged.Label], query_ids: Mapping[str, int], rater: str = ""
+) -> None:
+    """`rater` names the labels that have none."""
+    # A query at a time, or each part of a shuffled file would rewrite the whole index. The sort is stable.
+    ordered = sorted(labels, key=lambda label: query_ids[label[0]])
+    same = batch.pk, str(batch.source), Label.State.GRADED.value, "", ""
+    insert_labels(
+        ("query_id", "doc_id", "grade", "raw_value", "rater", "batch_id", "source", "state", "note", "client_key"),
+        ((query_ids[key], doc_id, grade, raw, who or rater, *same) for key, doc_id, grade, raw, who in ordered),
+    )

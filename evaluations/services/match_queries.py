@@ -1,0 +1,97 @@
+"""Find which of a file's queries a judged set already has."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from evaluations.core import judged
+from evaluations.core.errors import InputError
+from evaluations.core.folding import folded
+from evaluations.core.wording import queries
+from evaluations.formats.text import show
+from evaluations.models import Query
+
+DETAILS = ["text", "query_class", "need", "filters"]
+
+
+@dataclass(frozen=True)
+class Matched:
+    rows: dict[str, Query]
+    """By the file's key. Those that the set lacks are not saved yet."""
+    new: list[Query]
+    changed: list[Query]
+    """Stored rows, with the details that the file gives them."""
+
+
+def match_queries(held: Sequence[Query], given: Sequence[judged.Query], name: str) -> Matched:
+    """By key, or else by text and filters. Two queries of one file never become one."""
+    by_key = {row.key: row for row in sorted(held, key=lambda row: not row.retired)}
+    rows = {each.key: row for each in given if (row := by_key.get(each.key)) and _agrees(row, each)}
+    for spelling in (str, folded):
+        _match_texts(rows, held, given, spelling, name)
+    lacking = [each for each in given if each.key not in rows]
+    if clashes := [each for each in lacking if each.key in by_key]:
+        first, other = clashes[0], by_key[clashes[0].key]
+        theirs = "other filters" if folded(first.text) == folded(other.text) else show(other.text)
+        raise InputError(
+            f"{name} has {queries(len(clashes))} that this set lacks, under an id that it already uses: "
+            f"{show(first.key)} is {show(first.text)} in the file, but has {theirs} here. "
+            "Use other ids or none, or import into a new set."
+        )
+    changed = [rows[each.key] for each in given if each.key in rows and _take_details(rows[each.key], each)]
+    new = {each.key: _new_row(each) for each in lacking}
+    return Matched(rows | new, list(new.values()), changed)
+
+
+def _has_text(query: judged.Query) -> bool:
+    """A column headed "query" may well hold ids."""
+    return query.text not in ("", query.key)
+
+
+def _agrees(row: Query, query: judged.Query) -> bool:
+    if not _has_text(query) or row.text in ("", row.key):
+        return True
+    return folded(row.text) == folded(query.text) and query.filters in ("", row.filters)
+
+
+def _match_texts(
+    rows: dict[str, Query],
+    held: Sequence[Query],
+    given: Sequence[judged.Query],
+    spelling: Callable[[str], str],
+    name: str,
+) -> None:
+    if not (waiting := [each for each in given if each.key not in rows]):
+        return
+    taken = {row.pk for row in rows.values()}
+    free: dict[tuple[str, str], list[Query]] = defaultdict(list)
+    for row in held:
+        if row.text and row.pk not in taken:
+            free[spelling(row.text), row.filters].append(row)
+    for query in waiting:
+        alike = free.pop((spelling(query.text or query.key), query.filters), [])
+        alike = [row for row in alike if not row.retired] or alike
+        if len(alike) > 1:
+            raise InputError(
+                f"{name}: {show(query.text or query.key)} could be query {show(alike[0].key)} or "
+                f"{show(alike[1].key)}. Give the set's ids in a query_id column."
+            )
+        if alike:
+            rows[query.key] = alike[0]
+
+
+def _take_details(row: Query, query: judged.Query) -> bool:
+    """A blank clears nothing. A set made from qrels alone has ids with no texts."""
+    before = row.text, row.query_class, row.need
+    if not row.text and _has_text(query):
+        row.text, row.filters = query.text, query.filters
+    if query.query_class and folded(query.query_class) != folded(row.query_class):
+        row.query_class = query.query_class
+    row.need = query.need or row.need
+    return before != (row.text, row.query_class, row.need)
+
+
+def _new_row(query: judged.Query) -> Query:
+    key, text, query_class, need, filters = query
+    outside_id = "" if key == text else key
+    return Query(outside_id=outside_id, text=text, query_class=query_class, need=need, filters=filters, from_file=False)

@@ -1,0 +1,91 @@
+"""The previewed import that "New judged set" and the Sources tab share.
+
+The form is sent by htmx and never drawn again, so the browser keeps the chosen files from one step to the next.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django_htmx.http import HttpResponseClientRedirect
+
+from evaluations.core.errors import InputError
+from evaluations.core.wording import typed
+from evaluations.formats.grades import ScaleError
+from evaluations.forms.problems import problems_of
+from evaluations.forms.set_import import ImportForm
+from evaluations.models import JudgedSet, Project
+from evaluations.services.import_labels import import_judged, read_uploads
+from evaluations.services.import_preview import MOST_GRADES, MOST_VALUES, Preview, describe
+from evaluations.views.upload_limits import LIMITS, is_htmx
+
+
+def import_page(
+    request: HttpRequest,
+    form: ImportForm,
+    project: Project,
+    into: JudgedSet | None,
+    then: Callable[[Preview], str],
+    page: Callable[[dict[str, Any]], HttpResponse],
+) -> HttpResponse:
+    """`then` gives the address to go to once it is saved, and `page` draws the whole page."""
+    content: dict[str, Any] = {"form": form, "limits": LIMITS, "creating": into is None}
+    if form.is_valid():
+        given, dry_run = form.cleaned_data, request.POST.get("action") == "preview"
+        try:
+            incoming = read_uploads(
+                given["file"],
+                given["queries"],
+                given["grades"],
+                given["query_path"] or None,
+                given["only"],
+                typed=given.get("lines", ""),
+            )
+            incoming = replace(incoming, source=given["source"], rater=given["rater"])
+            preview = import_judged(project.slug, into or given["name"], incoming, cast(User, request.user), dry_run)
+        except ScaleError as error:
+            content |= _ask_for_grades(form, error)
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            if not dry_run:
+                unseen = [] if "action" in request.POST else [*preview.problems, *preview.warnings]
+                messages.success(request, " ".join([preview.summary, *unseen]))
+                return (HttpResponseClientRedirect if is_htmx(request) else redirect)(then(preview))
+            content |= _shown(form, preview)
+    content["problems"] = problems_of(form)
+    return (
+        render(request, "sets/_import_preview.html", content) if form.is_bound and is_htmx(request) else page(content)
+    )
+
+
+def _ask_for_grades(form: ImportForm, error: ScaleError) -> dict[str, Any]:
+    problem = str(error).partition(" Give a grade for every value")[0]
+    if form.data.get("grades") or len(error.histogram) > MOST_VALUES:
+        form.add_error(None, f"{problem} Under More options, give a mapping such as {error.example}. {error.otherwise}")
+        return {}
+    grades = {value: typed(grade) for value, grade in error.proposal.items()} | dict(form.confirmed)
+    values = [
+        {"value": value, "labels": count, "grade": grades.get(value, "")} for value, count in error.histogram.items()
+    ]
+    return {
+        "values": values,
+        "most": max(error.histogram.values()),
+        "scale_problem": problem.partition(" The file has ")[0],
+    }
+
+
+def _shown(form: ImportForm, preview: Preview) -> dict[str, Any]:
+    counts, drawn = {each["value"]: each["labels"] for each in preview.values}, len(preview.grades) <= MOST_GRADES
+    confirmed = [] if form.data.get("grades") else form.confirmed
+    return {
+        "preview": preview,
+        "facts": [fact for fact in describe(preview) if fact[0] != "Grades" or confirmed or not drawn],
+        "grades": list(preview.grades.items()) if drawn and not confirmed else [],
+        "values": [{"value": value, "labels": counts.get(value), "grade": grade} for value, grade in confirmed],
+        "most": max(preview.grades.values(), default=0),
+    }

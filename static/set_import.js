@@ -1,0 +1,11 @@
+// What is saved must be what was previewed, so a change to the form takes the preview or its button away.
+
+document.querySelector("#import").addEventListener("input", ({ target }) => {
+  const preview = document.querySelector("#preview");
+  if (preview.contains(target)) {
+    const save = preview.querySelector("#save");
+    if (save) Object.assign(save, { value: "preview", textContent: "Confirm these grades" });
+  } else if (target.name !== "name") {
+    preview.replaceChildren();
+  }
+});
