@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from evaluations.formats.dialects import esci
@@ -104,10 +105,12 @@ def _is_iteration(field: str) -> bool:
 
 def _read_qrels(path: Path, text: str) -> Table:
     table = Table(path, [], {"query_id": [], "doc_id": [], "grade": []})
+    # A query's id is kept once, however many lines repeat it.
+    shared = cache(str)
     for block in read_blocks(path, text, QRELS):
         table.lines.extend(block.lines.tolist())
         for role, cells in table.columns.items():
-            cells += block.column(role)
+            cells += block.column(role) if role == "doc_id" else map(shared, block.column(role))
     return table
 
 
