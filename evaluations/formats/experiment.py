@@ -13,7 +13,7 @@ from evaluations.core.columns import PERCENTILES, is_class_loss
 from evaluations.core.errors import InputError
 from evaluations.core.judged import JudgedData, Rankings
 from evaluations.core.quality import keyed
-from evaluations.core.spec import ExperimentSpec
+from evaluations.core.spec import ArmSpec, ExperimentSpec
 from evaluations.core.traffic import Traffic
 from evaluations.core.workload import build_workload
 from evaluations.engines.mapping import mapping_faults
@@ -21,6 +21,7 @@ from evaluations.engines.presets import PRESETS
 from evaluations.engines.template import template_faults
 from evaluations.formats.column_file import ColumnFile
 from evaluations.formats.experiment_files import Files, SettingsError
+from evaluations.formats.grid import expand_grids
 from evaluations.formats.row_names import row_faults
 from evaluations.formats.yaml_file import Place, YamlFile, dotted
 from evaluations.load.plan import plan_run
@@ -50,12 +51,19 @@ def read_experiment(path: Path) -> ExperimentData:
 def read_settings(settings: Mapping[str, Any], files: Files, where: Callable[[Place], str] = dotted) -> ExperimentData:
     """`settings` are the keys and values of an experiment file, wherever they were written."""
     try:
-        return _with_data(checked_spec(settings), files)
+        expanded, as_written = expand_grids(settings)
     except SettingsError as error:
-        lines = dict.fromkeys(
-            f"{where(place)}: {problem}{'' if problem[-1] in '.?' else '.'}" for place, problem in error.faults
-        )
-        raise SettingsError(error.faults, "\n".join(list(lines)[:MOST_FAULTS_SHOWN])) from None
+        raise _located(error.faults, where) from None
+    try:
+        return _with_data(checked_spec(expanded), files)
+    except SettingsError as error:
+        raise _located([(as_written(place), problem) for place, problem in error.faults], where) from None
+
+
+def _located(faults: list[tuple[Place, str]], where: Callable[[Place], str]) -> SettingsError:
+    faults = list(dict.fromkeys(faults))
+    lines = dict.fromkeys(f"{where(place)}: {problem}{'' if problem[-1] in '.?' else '.'}" for place, problem in faults)
+    return SettingsError(faults, "\n".join(list(lines)[:MOST_FAULTS_SHOWN]))
 
 
 def checked_spec(settings: Mapping[str, Any]) -> ExperimentSpec:
@@ -181,4 +189,4 @@ def _keys_at(place: Place) -> list[str]:
             annotation = model.model_fields[step].annotation
             kinds = (annotation, *get_args(annotation))
             model = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), model)
-    return list(model.model_fields)
+    return [*model.model_fields, *(["grid"] if model is ArmSpec else [])]

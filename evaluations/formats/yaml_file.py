@@ -1,6 +1,7 @@
 """A YAML file as plain data that remembers the line of every key."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,13 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 60
 JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII)
 NULL, MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+INT, FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
 
 Place = tuple[str | int, ...]
+
+
+class Bare(str):
+    """An unquoted value of a grid: a number or a truth value in a body, and as typed anywhere else."""
 
 
 def dotted(place: Place) -> str:
@@ -76,8 +82,12 @@ class YamlFile:
             return None
         if re.search("[\0\ud800-\udfff]", node.value):
             raise InputError(f"{self.where(place)}: this holds an escape that is not a character. Remove it.")
-        is_json = in_body and isinstance(node, yaml.ScalarNode) and not node.style
-        return orjson.loads(node.value.lower()) if is_json and JSON_SCALAR.fullmatch(node.value.lower()) else node.value
+        is_bare = isinstance(node, yaml.ScalarNode) and not node.style
+        is_json = is_bare and JSON_SCALAR.fullmatch(node.value.lower())
+        if in_body and (is_json or (not is_bare and node.tag in (INT, FLOAT))):
+            with suppress(orjson.JSONDecodeError):
+                return orjson.loads(node.value.lower())
+        return Bare(node.value) if is_json and place[:1] == ("arms",) and place[2:3] == ("grid",) else node.value
 
     def _members(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
         inherited: dict[str, Any] = {}

@@ -1,10 +1,12 @@
 """Store an experiment with its arms, labels and traffic: all of it or none."""
 
 from contextlib import nullcontext
+from datetime import datetime
 from pathlib import Path
 
 from django.db import transaction
 
+from evaluations.core.errors import InputError
 from evaluations.core.judged import Rankings
 from evaluations.core.spec import ArmSpec
 from evaluations.formats.experiment import ExperimentData
@@ -26,8 +28,13 @@ def check_experiment(project_name: str, data: ExperimentData) -> Plans | None:
     return plans_for(data.spec, data.judged.queries, data.traffic)
 
 
-def save_experiment(project_name: str, data: ExperimentData, editing: Experiment | None = None) -> Experiment:
-    """Update the one being edited or the experiment of this name, if there is one. Earlier imports are reused."""
+def save_experiment(
+    project_name: str, data: ExperimentData, editing: Experiment | None = None, seen_at: datetime | None = None
+) -> Experiment:
+    """Update the one being edited or the experiment of this name, if there is one. Earlier imports are reused.
+
+    `seen_at` is the `updated_at` on which the edit builds. If the experiment has moved on, nothing is saved.
+    """
     spec = data.spec
     check_experiment(project_name, data)
     project = ensure_project(project_name)
@@ -44,7 +51,9 @@ def save_experiment(project_name: str, data: ExperimentData, editing: Experiment
         if log:
             project.traffic_logs.filter(pk=log).update(archived_at=None)
         if editing:
-            Experiment.objects.filter(pk=editing.pk).update(name=spec.name)
+            unchanged = {"updated_at": seen_at} if seen_at else {}
+            if not Experiment.objects.filter(pk=editing.pk, **unchanged).update(name=spec.name):
+                raise InputError("Someone changed this experiment at the same moment, so nothing was saved. Try again.")
         experiment, _ = Experiment.objects.update_or_create(
             project=project,
             name=spec.name,

@@ -1,14 +1,23 @@
 """The ways in which an experiment arrives. Each is checked by the same reader and stored by the same service."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from evaluations.core.errors import InputError
+from evaluations.core.judged import Query
+from evaluations.core.names import free_name
+from evaluations.core.placeholders import strings
+from evaluations.core.spec import ExperimentSpec
 from evaluations.formats.experiment import ExperimentData, read_settings
 from evaluations.formats.experiment_files import SettingsError
-from evaluations.formats.yaml_file import YamlFile
-from evaluations.models import Experiment, Project
-from evaluations.services.project_files import ProjectFiles, SentFiles
+from evaluations.formats.experiment_writer import written_settings
+from evaluations.formats.yaml_file import Place, YamlFile, dotted
+from evaluations.models import Experiment, JudgedSet, Project
+from evaluations.services.judged_sets import read_queries
+from evaluations.services.project_files import ProjectFiles, SentFiles, stored_name
 from evaluations.services.projects import project_slug
 from evaluations.services.save_experiment import save_experiment
 
@@ -29,9 +38,19 @@ def read_sent_file(project: Project, path: Path, sent: Mapping[str, Path]) -> Ex
     return read_settings(file.data, SentFiles(project.slug, sent, _namesake(project.slug, file.data)), file.where)
 
 
+def current_spec(experiment: Experiment) -> ExperimentSpec:
+    """Its settings, naming a stored set or log as that is called now."""
+    spec = experiment.read_spec()
+    for key, row in (("judged_set", experiment.judged_set), ("traffic", experiment.traffic_log)):
+        part = getattr(spec, key)
+        if row and part.stored not in (None, row.name, str(row.pk)):
+            spec = spec.model_copy(update={key: part.model_copy(update={"stored": stored_name(row)})})
+    return spec
+
+
 def settings_of(experiment: Experiment) -> dict[str, Any]:
     """What its experiment file would hold, leaving out every default."""
-    return experiment.read_spec().model_dump(mode="json", exclude_defaults=True)
+    return written_settings(current_spec(experiment))
 
 
 def submit_settings(
@@ -40,10 +59,58 @@ def submit_settings(
     editing: Experiment | None = None,
     copying: Experiment | None = None,
     sent: Mapping[str, Path] | None = None,
+    *,
+    files: SentFiles | None = None,
+    where: Callable[[Place], str] = dotted,
+    seen_at: datetime | None = None,
 ) -> Experiment:
     """Create an experiment, change the one being edited, or make a new one with the files of the one being copied."""
+    if editing and editing.archived_at:
+        raise InputError("This experiment is archived. Restore it to change it.")
     if (namesake := _namesake(project.slug, settings)) and namesake != editing:
         kind = "an archived" if namesake.archived_at else "an"
         raise SettingsError([(("name",), f"There is already {kind} experiment of this name. Choose another.")])
-    data = read_settings(settings, SentFiles(project.slug, sent or {}, editing or copying))
-    return save_experiment(project.slug, data, editing)
+    data = read_settings(settings, files or SentFiles(project.slug, sent or {}, editing or copying), where)
+    if (earlier := editing or copying) and data.judged_set != earlier.judged_set_id:
+        named = [*(arm.rankings for arm in data.spec.arms), *(own.file for own in data.spec.columns)]
+        if any(name and name not in (sent or {}) for name in named):
+            check_same_queries(earlier.judged_set, data.judged.queries)
+    return save_experiment(project.slug, data, editing, seen_at)
+
+
+def check_same_queries(made_for: JudgedSet, queries: Iterable[Query]) -> None:
+    """Stored rankings and columns go by query id, and would be scored against another query of that id."""
+    texts = {query.key: query.text.casefold() for query in read_queries(made_for).values() if query.text}
+    for query in queries:
+        if query.text and texts.get(query.key, query.text.casefold()) != query.text.casefold():
+            raise InputError(
+                f"The stored rankings or columns were made for '{made_for}', where the id {query.key} is another "
+                "query than in these labels. Upload files that were made for these labels."
+            )
+
+
+def submit_file(
+    project: Project, path: Path, chosen: Mapping[str, Path], editing: Experiment | None = None, replace: bool = False
+) -> Experiment:
+    """An experiment file from a browser, which sends the `chosen` files without their folders."""
+    file = YamlFile(path)
+    named = {name: PureWindowsPath(name).name for name in strings(file.data)}
+    sent = {name: chosen[base] for name, base in named.items() if base in chosen}
+    for base, times in Counter(named[name] for name in sent).items():
+        if times > 1:
+            raise InputError(f"{path} names {times} files called {base}, and a browser sends no folders. Rename one.")
+    sent = {**chosen, **sent}
+    if editing:
+        return submit_settings(project, file.data, editing, sent=sent, where=file.where, seen_at=editing.updated_at)
+    if (namesake := _namesake(project.slug, file.data)) and not replace:
+        raise InputError(
+            f"There is already an experiment named '{namesake}'. Choose to replace it, or rename this one."
+        )
+    return save_experiment(project.slug, read_sent_file(project, path, sent))
+
+
+def copy_experiment(experiment: Experiment, name: str = "") -> Experiment:
+    name = name or free_name(
+        f"{experiment.name[:90]} copy", experiment.project.experiments.values_list("name", flat=True)
+    )
+    return submit_settings(experiment.project, settings_of(experiment) | {"name": name}, copying=experiment)

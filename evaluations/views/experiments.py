@@ -5,18 +5,24 @@ from django.contrib.auth.models import User
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.views.decorators.http import require_POST, require_safe
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from evaluations.core.errors import InputError
 from evaluations.core.spec import ExperimentSpec
 from evaluations.core.verdict import describe_limit
 from evaluations.engines.template import target
+from evaluations.forms.experiment import ExperimentForm
 from evaluations.models import Experiment
 from evaluations.services.access import Action, find_experiment
+from evaluations.services.archive import set_archived
 from evaluations.services.planning import plans_of
+from evaluations.services.project_files import stored_name
 from evaluations.services.reports import with_verdicts
 from evaluations.services.start_run import start_run
+from evaluations.services.submit_experiment import copy_experiment, settings_of, submit_settings
 from evaluations.views.project_tabs import render_experiment
+from evaluations.views.setup_forms import form_context, guided, posted, submitted
 
 RUNS_A_PAGE = 20
 
@@ -40,12 +46,12 @@ def experiment(request: HttpRequest, experiment_id: int) -> HttpResponse:
         "arms": [(arm, target(arm) if arm.url else None) for arm in spec.arms],
         "objective": spec.column(spec.objective),
         "limits": [describe_limit(name, limit, spec.column) for name, limit in spec.limits.items()],
-        "queries": found.judged_set.queries.count(),
+        "queries": found.judged_set.queries.filter(retired=False).count(),
         "plan": _load_in_words(found, spec),
         "page": page,
         "runs": with_verdicts(page.object_list),  # type: ignore[arg-type]
     }
-    return render_experiment(request, found, "", "experiment/overview.html", context)
+    return render_experiment(request, found, "", "experiment/overview.html", context | guided(request, 5))
 
 
 @require_POST
@@ -56,3 +62,46 @@ def start(request: HttpRequest, experiment_id: int) -> HttpResponse:
     except InputError as error:
         messages.error(request, str(error))
         return redirect(found)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def settings(request: HttpRequest, experiment_id: int) -> HttpResponse:
+    found = find_experiment(request.user, experiment_id, Action.CONFIGURE)
+    form, guide = ExperimentForm(found, settings_of(found), stored_name, posted(request)), guided(request, 3)
+    if not form.is_bound and request.GET.get("log") in form.logs:
+        form.initial["traffic"] = request.GET["log"]
+
+    def save() -> str:
+        form.check_version()
+        submit_settings(found.project, form.edited(), found, seen_at=found.updated_at)
+        if request.POST.get("then") == "traffic":
+            back = request.path + guide.get("guide", "")
+            return reverse("new-traffic", args=[found.project.slug], query={"next": back})
+        if guide:
+            return reverse("arms", args=[found.pk], query={"guide": 1})
+        messages.success(request, "Saved. Earlier runs keep the settings that they had.")
+        return found.get_absolute_url()
+
+    if answer := submitted(request, form, save):
+        return answer
+    return render_experiment(request, found, "settings/", "experiment/settings.html", form_context(form) | guide)
+
+
+@require_POST
+def copy(request: HttpRequest, experiment_id: int) -> HttpResponse:
+    found = find_experiment(request.user, experiment_id, Action.CONFIGURE)
+    try:
+        made = copy_experiment(found)
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect("experiment-settings", found.pk)
+    messages.success(request, f"This is a copy of {found}, without its runs.")
+    return redirect("experiment-settings", made.pk)
+
+
+@require_POST
+def archive(request: HttpRequest, experiment_id: int) -> HttpResponse:
+    found = find_experiment(request.user, experiment_id, Action.CONFIGURE)
+    if request.POST.keys() & {"archive", "restore"}:
+        set_archived(found, "archive" in request.POST)
+    return redirect(found)

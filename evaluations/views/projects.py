@@ -1,10 +1,17 @@
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
+from evaluations.core.errors import InputError
+from evaluations.models import Project
 from evaluations.services.access import Action, find_project, may, projects_of
+from evaluations.services.projects import ensure_project, project_slug
 from evaluations.services.reports import with_verdicts
 from evaluations.views.project_tabs import render_project
+
+EXPERIMENTS_A_PAGE = 20
 
 
 @require_safe
@@ -21,5 +28,28 @@ def home(request: HttpRequest) -> HttpResponse:
 @require_safe
 def project(request: HttpRequest, slug: str) -> HttpResponse:
     found = find_project(request.user, slug, Action.READ)
-    experiments = [(each, with_verdicts(each.runs.all()[:1])) for each in found.experiments.order_by("-updated_at")]
-    return render_project(request, found, "", "project/experiments.html", {"experiments": experiments})
+    archived = "archived" in request.GET
+    listed = found.experiments.filter(archived_at__isnull=not archived).defer("column_files").order_by("-updated_at")
+    page = Paginator(listed, EXPERIMENTS_A_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "experiments": [(each, with_verdicts(each.runs.all()[:1])) for each in page],
+        "page": page,
+        "archived": archived,
+        "put_away": found.experiments.exclude(archived_at=None).count(),
+    }
+    return render_project(request, found, "", "project/experiments.html", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def new_project(request: HttpRequest) -> HttpResponse:
+    if not getattr(request.user, "is_superuser", False):
+        raise PermissionDenied("Only an admin of this installation can create a project.")
+    name, problem = request.POST.get("name", "").strip(), ""
+    if request.method == "POST":
+        try:
+            if not Project.objects.filter(slug=project_slug(name)).exists():
+                return redirect(ensure_project(name))
+            problem = "There is already a project of this name."
+        except InputError as error:
+            problem = str(error)
+    return render(request, "setup/project.html", {"name": name, "problem": problem})

@@ -1,0 +1,89 @@
+"""A test request, sent as a run would send it, and kept whole so that a person can see what happened."""
+
+import codecs
+import html
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import orjson
+
+from evaluations.core.spec import ArmSpec
+from evaluations.engines.client import Answer, ArmClient, _body
+from evaluations.engines.connection import Exchange, TooLarge
+from evaluations.engines.credentials import Redactor
+from evaluations.engines.mapping import BadAnswer
+
+MOST_SHOWN = 6000
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Everything here has its secrets masked."""
+
+    request: str
+    status: int
+    """0 if no answer came."""
+    ms: float
+    text: str
+    document: Any
+    failure: str | None
+    hits: list[tuple[str, str]]
+    """Ids and titles."""
+
+
+class ProbeClient(ArmClient):
+    def __init__(self, arm: ArmSpec, secrets: Mapping[str, str], depth: int, timeout_ms: float) -> None:
+        super().__init__(arm, secrets, depth, timeout_ms)
+        self._arm, self._secrets = arm, secrets
+        self._last: Exchange | None = None
+
+    def _read(self, exchange: Exchange, with_titles: bool) -> Answer:
+        self._last = exchange
+        return super()._read(exchange, with_titles)
+
+    async def probe(self, query: str, row: str = "") -> Probe:
+        began = perf_counter()
+        answer = await self.ask(query, row)
+        exchange, self._last = self._last, None
+        if exchange is None:
+            return Probe("", 0, 0, "", None, answer.failure, [])
+        # An error page may echo a secret as HTML spells it.
+        in_html = {f"{name} in HTML": html.escape(value) for name, value in self._secrets.items()}
+        mask = Redactor(self._arm, {**self._secrets, **in_html})
+        head, _, sent = exchange.request.partition(b"\r\n\r\n")
+        try:
+            body = _body(exchange).removeprefix(codecs.BOM_UTF8)
+        except (BadAnswer, TooLarge):
+            body = b""
+        text, document = _readable(body, mask)
+        return Probe(
+            request=f"{mask(head.decode())}\n\n{_readable(sent, mask)[0]}".replace("\r\n", "\n").strip(),
+            status=0 if exchange.error else exchange.status,
+            ms=(answer.ended - began) * 1000,
+            text=text,
+            document=document,
+            failure=answer.failure,
+            hits=[(mask(doc_id), mask(answer.titles.get(doc_id, ""))) for doc_id in answer.ids],
+        )
+
+
+def _masked(value: Any, mask: Redactor) -> Any:
+    if isinstance(value, dict):
+        return {mask(key): _masked(item, mask) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, mask) for item in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def _readable(body: bytes, mask: Redactor) -> tuple[str, Any]:
+    """JSON is parsed before it is masked, since it has many spellings for one string. The cut comes last."""
+    text, document = body.decode(errors="replace"), None
+    with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError, RecursionError):
+        document = _masked(orjson.loads(body), mask)
+        text = orjson.dumps(document, option=orjson.OPT_INDENT_2).decode()
+    text = mask(text)
+    rest = f"\n… and {len(text) - MOST_SHOWN:,} more characters" if len(text) > MOST_SHOWN else ""
+    return text[:MOST_SHOWN] + rest, document

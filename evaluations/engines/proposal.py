@@ -1,0 +1,146 @@
+"""Works out a response mapping from a few answers and the ids that are labelled for their queries."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import orjson
+
+MOST_PATHS, MOST_HITS, DEEPEST = 200, 100, 4
+ID_NAMES = ("id", "docid", "documentid", "objectid", "sku", "uid", "uuid", "key", "url")
+TITLE_NAMES = ("title", "name", "headline", "heading", "subject", "label")
+TEXT_NAMES = ("text", "description", "body", "content", "abstract", "summary", "snippet", "overview", "passage")
+HITS_NAMES = ("hits", "results", "docs", "documents", "items", "children", "points", "matches", "data", "result")
+# Keys that each engine has at the top of every answer. OpenSearch answers as Elasticsearch does.
+SIGNS = {
+    "elasticsearch": {"hits", "_shards", "timed_out"},
+    "solr": {"responseHeader", "response"},
+    "typesense": {"hits", "found", "search_time_ms"},
+    "meilisearch": {"hits", "processingTimeMs"},
+    "algolia": {"hits", "processingTimeMS"},
+    "qdrant": {"result", "status", "time"},
+}
+
+Path = tuple[str | int, ...]
+Sample = tuple[Any, Collection[str]]
+"""A parsed answer, and the ids that are labelled for its query."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    hits: str
+    id: str
+    title: str | None
+    text: str | None
+    labelled: int
+    """How many hits have a label when they are read this way."""
+
+
+def recognise(answer: Any) -> str | None:
+    if not isinstance(answer, dict):
+        return None
+    if isinstance(root := answer.get("root"), dict) and root.keys() >= {"id", "relevance"}:
+        return "vespa"
+    return next((engine for engine, keys in SIGNS.items() if answer.keys() >= keys), None)
+
+
+def propose(samples: Sequence[Sample]) -> Proposal | None:
+    """The list and the id under which most hits have labels; among equals, those with the likeliest names."""
+    ranked = []
+    for hits_at in dict.fromkeys(path for answer, _ in samples for path in islice(_lists(answer), MOST_PATHS)):
+        lists = [_hits(answer, hits_at) for answer, _ in samples]
+        hits = [hit for each in lists for hit in each]
+        leaves = list(dict.fromkeys(path for hit in hits[:5] for path in islice(_leaves(hit), MOST_PATHS)))
+        for id_at in leaves:
+            ids = [[_as_id(_at(hit, id_at)) for hit in each] for each in lists]
+            named = _likeness(id_at, ID_NAMES)
+            if not _identifies(ids, named > 0):
+                continue
+            labelled = sum(doc in known for each, (_, known) in zip(ids, samples, strict=True) for doc in each)
+            rank = (labelled, named > 0, _likeness(hits_at, HITS_NAMES), named, len(hits), -len(id_at))
+            ranked.append((rank, hits_at, id_at, leaves, hits))
+    if not ranked:
+        return None
+    (labelled, *_), hits_at, id_at, leaves, hits = max(ranked, key=lambda each: each[0])
+    worded = [path for path in leaves if path != id_at and any(isinstance(_at(hit, path), str) for hit in hits)]
+    title = _likeliest(worded, TITLE_NAMES)
+    text = _likeliest([path for path in worded if path != title], TEXT_NAMES)
+    return Proposal(
+        _jmespath(hits_at),
+        _jmespath(id_at),
+        _jmespath(title) if title else None,
+        _jmespath(text) if text else None,
+        labelled,
+    )
+
+
+def _identifies(ids: list[list[str | None]], named_like_an_id: bool) -> bool:
+    if any(None in each for each in ids):
+        return False
+    if named_like_an_id:
+        return True
+    # A hit's position would match labels whose ids are small numbers.
+    counts = any(all(each == [str(first + n) for n in range(len(each))] for each in ids) for first in (0, 1))
+    return not counts and all(len(set(each)) == len(each) for each in ids)
+
+
+def _lists(value: Any, path: Path = ()) -> Iterator[Path]:
+    if isinstance(value, list) and value:
+        yield path
+        # A multi-search wraps its one answer in a list.
+        if len(value) == 1 and len(path) < DEEPEST:
+            yield from _lists(value[0], (*path, 0))
+    elif isinstance(value, dict) and len(path) < DEEPEST:
+        for key, item in value.items():
+            yield from _lists(item, (*path, key))
+
+
+def _leaves(value: Any, path: Path = ()) -> Iterator[Path]:
+    if isinstance(value, str | int | float):
+        yield path
+    elif value and len(path) < DEEPEST:
+        for key, item in value.items() if isinstance(value, dict) else [(0, value[0])]:
+            yield from _leaves(item, (*path, key))
+
+
+def _at(value: Any, path: Path) -> Any:
+    for step in path:
+        if isinstance(step, int):
+            value = value[0] if isinstance(value, list) and value else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _hits(answer: Any, path: Path) -> list[Any]:
+    found = _at(answer, path)
+    return found[:MOST_HITS] if isinstance(found, list) else []
+
+
+def _as_id(value: Any) -> str | None:
+    return str(value) if type(value) is int or (type(value) is str and 0 < len(value) <= 500) else None
+
+
+def _likeness(path: Path, names: Sequence[str]) -> int:
+    """Highest for the first of the names, less for a key with one of them among its words, and 0 for any other."""
+    key = next((step for step in reversed(path) if isinstance(step, str)), "")
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", key)]
+    if "".join(words) in names:
+        return 2 * len(names) - names.index("".join(words))
+    return max((len(names) - names.index(word) for word in words if word in names), default=0)
+
+
+def _likeliest(paths: list[Path], names: Sequence[str]) -> Path | None:
+    named = [path for path in paths if _likeness(path, names)]
+    return max(named, key=lambda path: (_likeness(path, names), -len(path)), default=None)
+
+
+def _jmespath(path: Path) -> str:
+    def step_of(step: str | int) -> str:
+        if isinstance(step, int):
+            return f"[{step}]"
+        return "." + (step if re.fullmatch(r"[A-Za-z_]\w*", step, re.ASCII) else orjson.dumps(step).decode())
+
+    return "".join(map(step_of, path)).removeprefix(".") or "@"

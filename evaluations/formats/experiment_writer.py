@@ -1,0 +1,63 @@
+"""Writes an experiment as the file that reads back to the same settings."""
+
+from typing import Any
+
+import yaml
+
+from evaluations.core.spec import ArmSpec, ExperimentSpec
+from evaluations.formats.yaml_file import FLOAT, INT, JSON_SCALAR
+
+TEXT = "tag:yaml.org,2002:str"
+
+
+def write_experiment(spec: ExperimentSpec) -> str:
+    return yaml.dump(written_settings(spec), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**6)
+
+
+def written_settings(spec: ExperimentSpec) -> dict[str, Any]:
+    """The keys and values of its file, leaving out every default."""
+    settings = spec.model_dump(mode="json", exclude_defaults=True, exclude={"arms"})
+    # The reader takes these keys for a slip unless the mode is stated.
+    if settings.get("load", {}).keys() & {"concurrency", "window", "scale"}:
+        settings["load"] = {"mode": spec.load.mode} | settings["load"]
+    for name, limit in settings.get("constraints", {}).items():
+        settings["constraints"][name] = limit["max"] if limit.keys() == {"max"} else limit
+    return _tidy(settings) | {"arms": [written_arm(arm) for arm in spec.arms]}
+
+
+def written_arm(arm: ArmSpec) -> dict[str, Any]:
+    written = arm.model_dump(mode="json", exclude_defaults=True)
+    return {key: value if key == "body" else _tidy(value) for key, value in written.items()}
+
+
+def _tidy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _tidy(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_tidy(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def text(self, text: str) -> yaml.Node:
+        if not text.replace("\n", "").isprintable() or JSON_SCALAR.fullmatch(text.lower()):
+            return self.represent_scalar(TEXT, text, '"')
+        return self.represent_scalar(TEXT, text, "|" if "\n" in text else '"' if "{{" in text else None)
+
+    def number(self, number: float) -> yaml.Node:
+        node = self.represent_int(number) if isinstance(number, int) else self.represent_float(number)
+        if JSON_SCALAR.fullmatch(node.value):
+            return node
+        # Bare, a number this long would be read as text.
+        return self.represent_scalar(INT if isinstance(number, int) else FLOAT, node.value, "'")
+
+
+_Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_representer(int, _Dumper.number)
+_Dumper.add_representer(float, _Dumper.number)

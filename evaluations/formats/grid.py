@@ -1,0 +1,102 @@
+"""Expands an arm that has a `grid` into an arm for each combination of the grid's values."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from itertools import product
+from typing import Any
+
+import orjson
+
+from evaluations.core.spec import MAX_ARMS
+from evaluations.formats.experiment_files import SettingsError
+from evaluations.formats.yaml_file import JSON_SCALAR, MAX_DEPTH, Bare, Place
+
+PARAMETER = re.compile(r"\{\{\s*grid\.([^{}\s]*)\s*\}\}")
+
+
+def expand_grids(settings: Mapping[str, Any]) -> tuple[dict[str, Any], Callable[[Place], Place]]:
+    """The settings with no grid left, and a function from a place in them to where it was written."""
+    written = settings.get("arms")
+    if not isinstance(written, list) or not any(isinstance(arm, dict) and "grid" in arm for arm in written):
+        return dict(settings), lambda place: place
+    grids = [_checked(arm, number) for number, arm in enumerate(written)]
+    sizes = [math.prod(map(len, grid.values())) for grid in grids]
+    if sum(sizes) > MAX_ARMS:
+        total = f"{sum(sizes):,}" if sum(sizes) < 10**6 else "a million or more"
+        problem = f"this makes {total} arms in all, and an experiment has at most {MAX_ARMS}. Give fewer values"
+        raise SettingsError([(("arms", sizes.index(max(sizes)), "grid"), problem)])
+    arms, origins = [], []
+    for number, (arm, grid) in enumerate(zip(written, grids, strict=True)):
+        for values in product(*grid.values()):
+            arms.append(_arm(arm, dict(zip(grid, values, strict=True))) if isinstance(arm, dict) else arm)
+            origins.append(number)
+
+    def as_written(place: Place) -> Place:
+        in_an_arm = len(place) > 1 and place[0] == "arms"
+        return ("arms", origins[int(place[1])], *place[2:]) if in_an_arm else place
+
+    return {**settings, "arms": arms}, as_written
+
+
+def typed_value(text: str) -> str:
+    """A grid's value from a form, where quotes keep a number as text."""
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        return text[1:-1]
+    return Bare(text) if JSON_SCALAR.fullmatch(text.lower()) else text
+
+
+def _checked(arm: Any, number: int) -> dict[str, list[Any]]:
+    if not isinstance(arm, dict) or "grid" not in arm:
+        return {}
+    grid, place = arm["grid"], ("arms", number, "grid")
+    if not isinstance(grid, dict):
+        raise SettingsError([(place, "this should be parameters and their values, as in {rerank: [25, 50, 100]}")])
+    used = _used({key: value for key, value in arm.items() if key not in ("grid", "name", "description")})
+    for name, values in grid.items():
+        if not values or not isinstance(values, list) or not all(isinstance(v, str | int | float) for v in values):
+            raise SettingsError([((*place, name), f"give {name} a list of values, as in [25, 50, 100]")])
+        if len(set(map(_text, values))) < len(values):
+            raise SettingsError([((*place, name), f"{name} has one value twice. Remove one")])
+        if name not in used:
+            problem = f"nothing uses {name}, so the arms would be alike. Put {{{{grid.{name}}}}} in the request or cost"
+            raise SettingsError([((*place, name), problem)])
+    if unknown := sorted(_used(arm) - grid.keys()):
+        raise SettingsError([(place, f"{{{{grid.{unknown[0]}}}}} has no values. Add {unknown[0]} to the grid")])
+    return grid
+
+
+def _used(value: Any, depth: int = 0) -> set[str]:
+    if isinstance(value, str):
+        return set(PARAMETER.findall(value))
+    if depth > MAX_DEPTH:
+        raise SettingsError([(("arms",), f"this is nested over {MAX_DEPTH} deep")])
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return {name for item in items for name in _used(item, depth + 1)}
+
+
+def _text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _arm(arm: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+    if "grid" not in arm:
+        return arm
+    filled = {key: _filled(value, chosen, key == "body") for key, value in arm.items() if key != "grid"}
+    if isinstance(name := arm.get("name"), str):
+        unnamed = [f"{key}={_text(value)}" for key, value in chosen.items() if key not in _used(name)]
+        filled["name"] = " ".join([filled["name"], *unnamed])
+    return filled
+
+
+def _filled(value: Any, chosen: dict[str, Any], in_body: bool) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled(item, chosen, in_body) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, chosen, in_body) for item in value]
+    if not isinstance(value, str):
+        return value
+    if in_body and (whole := PARAMETER.fullmatch(value)):
+        given = chosen[whole[1]]
+        return orjson.loads(given.lower()) if isinstance(given, Bare) else given
+    return PARAMETER.sub(lambda found: _text(chosen[found[1]]), value)

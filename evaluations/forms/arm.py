@@ -1,0 +1,234 @@
+"""The form for one arm."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import orjson
+from django import forms
+
+from evaluations.core.names import free_name
+from evaluations.core.placeholders import is_a_secret
+from evaluations.engines.presets import PRESETS
+from evaluations.formats.experiment_files import SettingsError
+from evaluations.formats.grid import typed_value
+from evaluations.formats.yaml_file import MAX_DEPTH, Place
+from evaluations.forms.placed import Group, PlacedForm, at, choice, line, lines, put
+
+PAIRS = {"params": " = ", "headers": ": ", "response-fields": ": ", "grid": " = "}
+AUTH = {"": "None", "basic": "User and password", "bearer": "Bearer token", "api_key": "API key"}
+AUTH_KEYS = {"basic": ("user", "password"), "bearer": ("bearer",), "api_key": ("api_key", "header")}
+SECRET_FIELDS = {"auth-password": "PASSWORD", "auth-bearer": "TOKEN", "auth-api_key": "KEY", "tls-key": "TLS_KEY"}
+CREDENTIAL = re.compile(r"(?i)(proxy-)?authorization|cookie|(.*[-_])?(api[-_]?key|token|secret|password)")
+EXAMPLE_FIELDS = ("url", "params", "body", "headers", "response-title")
+KEPT = "It is stored as a project secret and never shown again. To use one that you have, write {{secret.NAME}}."
+COST = Group("Cost", "cost-usd_per_1k_queries cost-usd_per_1k_pairs cost-usd_per_replica_hour cost-replicas "
+             "response-pairs cost-pairs_step")  # fmt: skip
+
+
+class _SecretInput(forms.PasswordInput):
+    """It shows a secret's name, and never a value that was typed."""
+
+    def __init__(self) -> None:
+        super().__init__({"autocomplete": "new-password", "data-half": True}, render_value=True)
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        named = is_a_secret(value or "")
+        return super().get_context(name, value if named else "", attrs | ({"type": "text"} if named else {}))
+
+
+def _secret(label: str) -> forms.CharField:
+    return forms.CharField(label=label, help_text=KEPT, required=False, widget=_SecretInput)
+
+
+def _entries(pairs: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, values in pairs.items():
+        yield from ((name, value) for value in (values if isinstance(values, list) else [values]))
+
+
+def _one_line(value: str) -> str:
+    return " ".join(value.splitlines()).strip()
+
+
+class ArmForm(PlacedForm):
+    groups = [
+        Group("", "name engine description rankings", False),
+        Group("Request", "url params body auth auth-user auth-password auth-bearer auth-api_key auth-header", False),
+        Group("Where the hits are in the answer", "response-hits response-id response-title response-text", False),
+        Group("Method and headers", "method headers"),
+        Group("Certificates", "tls-ca tls-certificate tls-key"),
+        Group("More from the answer", "response-picture response-server_ms response-expect response-fields"),
+        COST,
+        Group("Try several values", "grid"),
+    ]
+
+    def __init__(self, arm: dict[str, Any], data: Any = None, files: Any = None, position: int = 0) -> None:
+        self.is_live, self.position = "rankings" not in arm, position
+        super().__init__(arm, data, files)
+        if self.is_live:
+            self.fields["url"].required = True
+
+    def placed(self) -> dict[str, forms.Field]:
+        both: dict[str, forms.Field] = {
+            "name": line("Name", "As reports will call it."),
+            "description": line("Description", half=False),
+            "cost-usd_per_1k_queries": line("$ per 1,000 queries", "0 if it is free. An unknown cost meets no budget."),
+            "cost-usd_per_replica_hour": line("$ per replica-hour", "It needs the queries a month, under Settings."),
+            "cost-replicas": line("Replicas", "", 1),
+        }
+        if not self.is_live:
+            now = f" Choose none to keep {self.settings['rankings']}." if self.settings["rankings"] else ""
+            hint = f"A CSV file of query_id, doc_id and rank, or a TREC run.{now}"
+            file = forms.FileField(label="Ranking file", help_text=hint, required=not now, allow_empty_file=True)
+            return both | {"rankings": file}
+        preset = PRESETS[self.settings.get("engine", "http")].response
+        return both | {
+            "engine": choice("Engine", {name: each.title for name, each in PRESETS.items()}, "It fills in an example."),
+            "url": line("Address", "The search endpoint, as this server reaches it.", half=False),
+            "params": lines("Parameters", "One name = value on each line. {{query}} is the query, and {{depth}} the "
+                            "number of hits wanted."),
+            "body": lines("JSON body", 'For a POST. Put placeholders in quotes: "{{query}}".', 4),
+            "auth": choice("Authentication", AUTH),
+            "auth-user": line("User"),
+            "auth-password": _secret("Password"),
+            "auth-bearer": _secret("Token"),
+            "auth-api_key": _secret("API key"),
+            "auth-header": line("Header for the key", "", "the engine's own"),
+            "method": choice("Method", {"": "POST if there is a body", "GET": "GET", "POST": "POST"}),
+            "headers": lines("Headers", "One Name: value on each line. A key or token is moved to a project secret."),
+            "tls-ca": lines("Certificate authority", "PEM text, if a private authority vouches for the engine."),
+            "tls-certificate": lines("Client certificate", "PEM text, if the engine asks for one."),
+            "tls-key": lines("Client key", f"PEM text. {KEPT}"),
+            "response-hits": line("List of hits", "A JMESPath. Test connection can find these.", preset["hits"]),
+            "response-id": line("Id within a hit", "The id that your labels use.", preset["id"]),
+            "response-title": line("Title within a hit"),
+            "response-text": line("Text within a hit", "For raters."),
+            "response-picture": line("Picture within a hit", "Its address, for raters."),
+            "response-server_ms": line("The engine's own time, ms"),
+            "response-expect": line("Must be true of a whole answer", "Otherwise it counts as a failure.", half=False),
+            "response-fields": lines("More for raters", "One Name: path on each line, as in Brand: brand.name."),
+            "response-pairs": line("Rerank pairs of a request", "A path in the answer, or a number."),
+            "cost-usd_per_1k_pairs": line("$ per 1,000 rerank pairs"),
+            "cost-pairs_step": line("Pairs are billed in steps of", "", 1),
+            "grid": lines("Grid", "Write rerank = 25, 50, 100 here and {{grid.rerank}} in the request, and saving "
+                          "makes an arm for each value. Several lines give every combination.", 2),
+        }  # fmt: skip
+
+    def shown(self, name: str) -> str:
+        value = at(self.settings, tuple(name.split("-")))
+        if name in PAIRS:
+            return "\n".join(f"{key}{PAIRS[name]}{_one_line(each)}" for key, each in _entries(value or {}))
+        match name:
+            case "body":
+                return "" if value is None else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+            case "rankings":
+                return ""
+            case "engine":
+                return str(value or "http")
+            case "method" if "body" in self.settings:
+                return ""
+            case "auth":
+                return next((kind for kind, keys in AUTH_KEYS.items() if keys[0] in (value or {})), "")
+            case "cost-usd_per_1k_queries" if self.settings.get("cost") == {}:
+                return "0"
+        return super().shown(name)
+
+    def write(self, settings: dict[str, Any], name: str, text: str) -> None:
+        place = tuple(name.split("-"))
+        if name in PAIRS:
+            put(settings, place, self._pairs(name, text) or None)
+        elif name == "body":
+            put(settings, place, _json(text) if text else None)
+        elif name != "auth":
+            super().write(settings, name, text)
+
+    def _pairs(self, name: str, text: str) -> dict[str, Any]:
+        # A value that one line cannot show exactly stays as it was, unless its line is changed.
+        before = {(key, _one_line(value)): value for key, value in _entries(at(self.settings, (name,)) or {})}
+        found: dict[str, list[str]] = {}
+        for number, row in enumerate(text.split("\n"), start=1):
+            key, joint, value = (part.strip() for part in row.partition(PAIRS[name].strip()))
+            if row.strip() and not (key and joint):
+                raise ValueError(f"write line {number} as name{PAIRS[name]}value")
+            if key in found and name != "params":
+                raise ValueError(f"{key} is given twice. Remove one")
+            if key:
+                found.setdefault(key, []).append(before.get((key, value), value))
+        if name == "grid":
+            return {key: [typed_value(v.strip()) for v in row.split(",") if v.strip()] for key, [row] in found.items()}
+        return {key: values if len(values) > 1 else values[0] for key, values in found.items()}
+
+    def arm_and_secrets(self, taken: Collection[str]) -> tuple[dict[str, Any], dict[str, str]]:
+        """The arm, and the secrets that were typed into it, under names that are not `taken`."""
+        arm = self.edited()
+        if not self.is_live:
+            upload = self.cleaned_data["rankings"]
+            return arm | ({"rankings": upload.name} if upload else {}), {}
+        if not self.cleaned_data["method"] and ("body" in arm) != ("body" in self.settings):
+            arm.pop("method", None)
+        if "body" in arm and arm.get("engine", "http") == "http":
+            arm.setdefault("method", "POST")
+        if "auth" in self.data:
+            keys = AUTH_KEYS.get(self.cleaned_data["auth"], ())
+            put(arm, ("auth",), {key: value for key, value in arm.get("auth", {}).items() if key in keys} or None)
+            if blank := [key for key in keys if key != "header" and key not in arm.get("auth", {})]:
+                raise SettingsError([(self.place_of(f"auth-{key}"), "fill this in") for key in blank])
+        return arm, _taken_out(arm, taken)
+
+    def place_of(self, name: str) -> Place:
+        return ("arms", self.position, *name.split("-"))
+
+    def own_place(self, place: Place) -> Place | None:
+        return place[2:] if place[:2] == ("arms", self.position) else None
+
+
+def _json(text: str) -> Any:
+    try:
+        body = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise ValueError(f"this is not JSON, at line {error.lineno}, column {error.colno}: {error.msg}") from None
+    level = [body]
+    for _ in range(MAX_DEPTH - 3):
+        if any(isinstance(each, str) and "\0" in each for each in level):
+            raise ValueError("\\u0000 is not a character. Remove it")
+        nested = ([*each, *each.values()] if isinstance(each, dict) else each for each in level)
+        level = [item for each in nested if isinstance(each, list) for item in each]
+    if level:
+        raise ValueError("this is nested too deep")
+    return body
+
+
+def _taken_out(arm: dict[str, Any], taken: Collection[str]) -> dict[str, str]:
+    """Put a secret's name in place of each credential, and give the values."""
+    stem = re.sub(r"\W+", "_", re.sub(r"\{\{.*?\}\}", "", arm.get("name", "")), flags=re.ASCII).strip("_").upper()
+    stem = (stem if stem[:1].isalpha() else f"ARM_{stem}").rstrip("_")[:40]
+    places: dict[Place, str] = {tuple(name.split("-")): word for name, word in SECRET_FIELDS.items()}
+    places |= {
+        (part, key): "KEY" for part in ("headers", "params") for key in arm.get(part, {}) if CREDENTIAL.fullmatch(key)
+    }
+    secrets: dict[str, str] = {}
+    for place, word in places.items():
+        value = at(arm, place)
+        is_field = place[0] in ("auth", "tls")
+        if isinstance(value, str) and value and not (is_a_secret(value) if is_field else "{{" in value):
+            name = free_name(f"{stem}_{word}", [*taken, *secrets], "_")
+            scheme = found[0] if not is_field and (found := re.match(r"(?i)(bearer|basic|apikey) +", value)) else ""
+            secrets[name] = value.removeprefix(scheme)
+            put(arm, place, f"{scheme}{{{{secret.{name}}}}}")
+    return secrets
+
+
+def examples() -> dict[str, dict[str, dict[str, str]]]:
+    """For each engine, the text of its example in each field, and what an empty field stands for."""
+    return {
+        name: {
+            "values": {field: form.shown(field) for form in [ArmForm(preset.example)] for field in EXAMPLE_FIELDS},
+            "defaults": {f"response-{key}": preset.response[key] for key in ("hits", "id")},
+        }
+        for name, preset in PRESETS.items()
+    }
+
+
+def blank_arm(is_live: bool) -> dict[str, Any]:
+    example = PRESETS["http"].example
+    return {key: value for key, value in example.items() if key != "method"} if is_live else {"rankings": ""}

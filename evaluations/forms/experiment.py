@@ -1,0 +1,151 @@
+"""The settings of an experiment, apart from its arms."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.db.models import Q
+
+from evaluations.core.spec import CapacitySpec, LoadSpec, TrafficMapping
+from evaluations.formats.yaml_file import Place
+from evaluations.forms.placed import Group, PlacedForm, at, choice, line, put
+from evaluations.models import Experiment, JudgedSet, TrafficLog
+
+LOAD = LoadSpec()
+LISTS = ("jobs", "metrics", "capacity-rates", "judged_set-without")
+JOBS = {"": "Relevance and speed", "quality": "Relevance only: send no load", "latency": "Speed only"}
+OBJECTIVES = {
+    "": "nDCG@10: the best results come first",
+    "rr@10": "RR@10: the first good result comes early",
+    "p@10": "P@10: the first page is relevant",
+    "r@100": "R@100: little is missed",
+    "ap": "AP: all the good results come early",
+}
+
+
+class ExperimentForm(PlacedForm):
+    groups = [
+        Group("", "name description judged_set jobs", False),
+        Group("What wins", "objective constraints-p95_ms-max constraints-usd_per_1k-max", False),
+        Group("Traffic and load", "traffic traffic-monthly_queries load-rate load-requests", False),
+        Group("More limits", "constraints-p50_ms-max constraints-p99_ms-max constraints-error_rate-max "
+              "constraints-class_loss-max"),
+        Group("Scoring", "depth relevant_from gain weighting metrics judged_set-without "
+              "quality-rate quality-batch_size"),
+        Group("How load is sent", "load-mode load-interleave load-concurrency load-window load-scale load-warmup "
+              "load-timeout_ms load-max_rate load-max_minutes load-workers capacity-rates capacity-seconds "
+              "traffic-confirmed"),
+        Group("Gate", "gate-arm gate-max_drop gate-run gate-run_arm gate-max_class_drop gate-max_p95_rise "
+              "gate-max_class_p95_rise gate-max_cost_rise"),
+    ]  # fmt: skip
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        settings: dict[str, Any],
+        stored_name: Callable[[JudgedSet | TrafficLog], str],
+        data: Any = None,
+    ) -> None:
+        self.experiment, self._stored_name = experiment, stored_name
+        project, in_use = experiment.project, Q(archived_at=None) | Q(pk=experiment.traffic_log_id)
+        self.logs = {str(log.pk): log for log in project.traffic_logs.filter(in_use).defer("data").order_by("-pk")}
+        sets = project.judged_sets.filter(Q(archived_at=None) | Q(pk=experiment.judged_set_id), published=True)
+        self.sets = {str(each.pk): each for each in sets.order_by("-pk")}
+        self.arms = settings["arms"]
+        own = {key: value for key, value in settings.items() if key != "arms"}
+        for name, limit in own.get("constraints", {}).items():
+            own["constraints"][name] = limit if isinstance(limit, dict) else {"max": limit}
+        super().__init__(own, data)
+
+    def placed(self) -> dict[str, forms.Field]:
+        others = [self.shown("objective"), *(each["name"] for each in self.settings.get("columns", []))]
+        logs = {key: f"{log}, {log.requests:,} requests" for key, log in self.logs.items()}
+        names = [each.name for each in self.sets.values()]
+        sets = {key: each.name + f" (set {key})" * (names.count(each.name) > 1) for key, each in self.sets.items()}
+        return {
+            "name": line("Name", half=False),
+            "description": line("Description", "Shown above the report.", half=False),
+            "judged_set": choice("Labels", sets),
+            "jobs": choice("Measure", JOBS),
+            "objective": choice("Objective", OBJECTIVES | {key: key for key in others if key not in OBJECTIVES}),
+            "constraints-p95_ms-max": line("Latency limit, p95 in ms", "A slower arm cannot win.", "none"),
+            "constraints-usd_per_1k-max": line("Budget, $ per 1,000 queries", "Each arm then needs a cost.", "none"),
+            "traffic": choice("Traffic log", {"": "None: send the judged queries"} | logs,
+                              "Without real traffic, the verdict on speed is provisional."),
+            "traffic-monthly_queries": line("Queries a month", "Your real volume, over which replicas are paid for."),
+            "load-rate": line("Requests a second", "Real load on each arm. Keep it to what they can take.", 10),
+            "load-requests": line("Timed requests for each arm", "", LOAD.requests),
+            "constraints-p50_ms-max": line("Median latency, ms", "", "none"),
+            "constraints-p99_ms-max": line("p99 latency, ms", "", "none"),
+            "constraints-error_rate-max": line("Share of requests that may fail", "0.01 is 1%.", 0.01),
+            "constraints-class_loss-max": line("Most that a class of queries may lose", "As in 0.02.", "none"),
+            "depth": line("Hits kept from each answer", "", 100),
+            "relevant_from": line("Lowest grade that is relevant", "For RR, AP, P and R.", 1),
+            "gain": choice("nDCG's gain", {"": "Linear", "exponential": "Exponential"}),
+            "weighting": choice("Weighting", {"": "Every query counts the same", "traffic": "By share of traffic"}),
+            "metrics": line("More measures to report", "As in ndcg@5, p@3."),
+            "judged_set-without": line("Labels to leave out", "model, clicks or both."),
+            "quality-rate": line("Judged queries a second", "For an engine that limits its callers.", "no limit"),
+            "quality-batch_size": line("Judged queries in one request", "For an engine with a multi-search.", 1),
+            "load-mode": choice("Arrivals", {"rate": "At random, at the rate above", "replay": "As in the traffic log",
+                                             "concurrency": "A fixed number in flight"}),
+            "load-interleave": choice("The arms share the time", {"": "In turns", "mirror": "All get every request",
+                                                                  "split": "Each request goes to one"}),
+            "load-concurrency": line("Requests in flight", "For a fixed number in flight.", LOAD.concurrency),
+            "load-window": choice("Part of the log to replay", {"": "Slices that keep its hourly curve",
+                                                                "busy_hour": "The busiest hour", "all": "All of it"}),
+            "load-scale": line("Replay speed", "2 is twice the log's rate.", 1),
+            "load-warmup": line("Warm-up requests", "Sent first, and not timed.", LOAD.warmup),
+            "load-timeout_ms": line("Timeout, ms", "", 5000),
+            "load-max_rate": line("Most requests a second for one host", "", "no limit"),
+            "load-max_minutes": line("Longest run, minutes", "A longer plan is refused.", 60),
+            "load-workers": line("Workers that share the load", "", LOAD.workers),
+            "capacity-rates": line("Rates for a capacity sweep", "As in 20, 40, 80. It needs a latency limit.", "none"),
+            "capacity-seconds": line("Seconds at each rate", "", CapacitySpec.model_fields["seconds"].default),
+            "traffic-confirmed": choice("Load under half the real volume", {"": "Makes the verdict provisional",
+                                                                            "true": "Is accepted"}),
+            "gate-arm": choice("Arm to test", {"": "No gate"} | {arm["name"]: arm["name"] for arm in self.arms},
+                               "The gate fails if this arm misses a limit or falls behind."),
+            "gate-max_drop": line("Most that its objective may drop", "Scores run from 0 to 1.", 0),
+            "gate-run": line("Compare with run number", "An earlier run, in place of the baseline arm.", "none"),
+            "gate-run_arm": line("Arm of that run", "", "the same arm"),
+            "gate-max_class_drop": line("Most that a class may drop", "", "not tested"),
+            "gate-max_p95_rise": line("Most that p95 may rise", "0.1 is 10%.", "not tested"),
+            "gate-max_class_p95_rise": line("Most that a class's p95 may rise", "", "not tested"),
+            "gate-max_cost_rise": line("Most that cost may rise", "", "not tested"),
+        }  # fmt: skip
+
+    def shown(self, name: str) -> str:
+        match name:
+            case "judged_set":
+                return str(self.experiment.judged_set_id)
+            case "traffic":
+                return str(self.experiment.traffic_log_id or "")
+            case "jobs":
+                return jobs.pop() if len(jobs := set(self.settings.get("jobs", []))) == 1 else ""
+            case "load-mode":
+                return super().shown(name) or "rate"
+        return super().shown(name)
+
+    def write(self, settings: dict[str, Any], name: str, text: str) -> None:
+        if name == "judged_set" and text:
+            without = at(settings, ("judged_set", "without")) or []
+            settings["judged_set"] = {"stored": self._stored_name(self.sets[text]), "without": without}
+        elif name == "traffic":
+            for key in ("log", *TrafficMapping.model_fields):
+                put(settings, ("traffic", key), None)
+            put(settings, ("traffic", "stored"), self._stored_name(self.logs[text]) if text else None)
+        elif name in LISTS:
+            put(settings, self.place_of(name), text.replace(",", " ").split() or None)
+        else:
+            super().write(settings, name, text)
+
+    def edited(self) -> dict[str, Any]:
+        settings = super().edited()
+        settings["load"] = {"mode": "rate"} | settings.get("load", {})
+        if self.initial["gate-arm"] and not at(settings, ("gate", "arm")):
+            settings.pop("gate", None)
+        return settings | {"arms": self.arms}
+
+    def own_place(self, place: Place) -> Place | None:
+        return ("load", "requests") if place == ("load",) else place

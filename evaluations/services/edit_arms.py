@@ -1,0 +1,162 @@
+"""Change an experiment's arms one at a time. Each change is checked as a whole experiment file is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings as installation
+from django.db import transaction
+
+from evaluations.core.errors import InputError
+from evaluations.core.judged import Query, Rankings
+from evaluations.core.names import free_name
+from evaluations.core.spec import ArmSpec, LoadSpec
+from evaluations.formats.column_file import ColumnFile
+from evaluations.formats.experiment_files import SettingsError
+from evaluations.formats.experiment_writer import written_arm
+from evaluations.formats.grid import expand_grids
+from evaluations.formats.rankings import read_rankings
+from evaluations.formats.yaml_file import Place
+from evaluations.models import Arm, Experiment, JudgedSet
+from evaluations.models.packing import unpack
+from evaluations.services.judged_sets import read_queries
+from evaluations.services.project_files import SentFiles, stored_name
+from evaluations.services.secrets import store_secret
+from evaluations.services.submit_experiment import check_same_queries, settings_of, submit_settings
+
+
+class _ArmFiles(SentFiles):
+    """The experiment's own files, with one arm's new rankings, and its own columns' values under its new name."""
+
+    def __init__(
+        self, project: str, earlier: Experiment | None, rankings: Mapping[str, Rankings], renamed: Mapping[str, str]
+    ) -> None:
+        super().__init__(project, {}, earlier)
+        self._rankings, self._renamed = rankings, renamed
+
+    def rankings(self, place: Place, name: str) -> Rankings:
+        return self._rankings[name] if name in self._rankings else super().rankings(place, name)
+
+    def column(self, place: Place, name: str, queries: Sequence[Query], arms: Sequence[str]) -> ColumnFile:
+        file = super().column(place, name, queries, arms)
+        kept = {arm: values for arm, values in file.values.items() if arm not in self._renamed.values()}
+        return replace(file, values={self._renamed.get(arm, arm): values for arm, values in kept.items()})
+
+
+def settings_of_arm(row: Arm) -> dict[str, Any]:
+    return written_arm(ArmSpec.model_validate_json(row.config))
+
+
+def start_experiment(
+    judged_set: JudgedSet,
+    arm: Mapping[str, Any],
+    secrets: Mapping[str, str] | None = None,
+    rankings: Path | None = None,
+) -> Experiment:
+    """A new experiment of one arm, with a name and settings to be changed afterwards."""
+    project = judged_set.project
+    settings: dict[str, Any] = {
+        "name": free_name("Experiment", project.experiments.values_list("name", flat=True)),
+        "judged_set": {"stored": stored_name(judged_set)},
+        "load": {"rate": min(LoadSpec().rate, (installation.MAX_RATE or float("inf")) / 2)},
+        "arms": [dict(arm)],
+    }
+    files = _ArmFiles(project.slug, None, {arm["rankings"]: read_rankings(rankings)} if rankings else {}, {})
+    with transaction.atomic():
+        for name, value in (secrets or {}).items():
+            store_secret(project.slug, name, value)
+        return submit_settings(project, settings, files=files)
+
+
+def save_arm(
+    experiment: Experiment,
+    arm: Mapping[str, Any],
+    replacing: str | None = None,
+    secrets: Mapping[str, str] | None = None,
+    rankings: Path | Arm | None = None,
+) -> Experiment:
+    """Add an arm, or put it in place of the one named. `secrets` are stored only if the arm is.
+
+    `rankings` is the file of a ranking-file arm, or the stored arm that it copies.
+    """
+    settings, arm = settings_of(experiment), dict(arm)
+    arms = settings["arms"]
+    at = len(arms) if replacing is None else _position(settings, replacing)
+    others = arms[:at] + arms[at + 1 :]
+    read = read_rankings(rankings) if isinstance(rankings, Path) else None
+    if isinstance(rankings, Arm) and rankings.rankings is not None:
+        read = unpack(rankings.rankings)
+        made_for = JudgedSet.objects.filter(experiments__places__arm=rankings)
+        if not made_for.filter(pk=experiment.judged_set_id).exists() and (other := made_for.first()):
+            check_same_queries(other, read_queries(experiment.judged_set).values())
+    if read is not None:
+        # An arm finds its rankings by the file's name, so another arm's file must not share it.
+        arm["rankings"] = free_name(arm["rankings"], (each.get("rankings", "") for each in others))
+    arms[at : at + 1] = [arm]
+    names = [str(each.get("name", "")).strip() for each in expand_grids(settings)[0]["arms"]]
+    renamed = {replacing: names[at]} if replacing is not None and replacing != names[at] else {}
+    gate = settings.get("gate", {})
+    if gate.get("run") and gate["arm"] in renamed:
+        # The pinned run still knows it by its old name.
+        gate.setdefault("run_arm", replacing)
+    for holder, key in ((settings, "baseline"), (gate, "arm")):
+        if holder.get(key) in renamed and names[at]:
+            holder[key] = names[at]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise SettingsError([(("arms", at, "name"), f"There is already an arm named '{twice}'. Choose another name.")])
+    files = _ArmFiles(experiment.project.slug, experiment, {} if read is None else {arm["rankings"]: read}, renamed)
+    with transaction.atomic():
+        for name, value in (secrets or {}).items():
+            store_secret(experiment.project.slug, name, value)
+        return _submit(experiment, settings, files)
+
+
+def archive_arm(experiment: Experiment, name: str) -> Experiment:
+    settings = settings_of(experiment)
+    at = _position(settings, name)
+    if len(settings["arms"]) == 1:
+        raise InputError("An experiment needs an arm. Add another first, or archive the experiment.")
+    if name == _baseline(settings):
+        raise InputError(f"{name} is the baseline. Make another arm the baseline first.")
+    if name == settings.get("gate", {}).get("arm"):
+        raise InputError(f"The gate tests {name}. Change the gate under Settings first.")
+    del settings["arms"][at]
+    with transaction.atomic():
+        experiment.archived_arms.add(experiment.arms().defer("rankings").get(name=name))
+        return _submit(experiment, settings)
+
+
+@transaction.atomic
+def restore_arm(experiment: Experiment, row: Arm) -> Experiment:
+    """If its name has been taken meanwhile, it gets a number."""
+    experiment.archived_arms.remove(row)
+    name = free_name(row.name, experiment.arms().values_list("name", flat=True))
+    return save_arm(experiment, settings_of_arm(row) | {"name": name}, rankings=row)
+
+
+def move_arm(experiment: Experiment, name: str, by: int) -> Experiment:
+    """The baseline stays the arm that it was."""
+    settings = settings_of(experiment)
+    at, baseline = _position(settings, name), _baseline(settings)
+    settings["arms"].insert(max(at + by, 0), settings["arms"].pop(at))
+    return _submit(experiment, settings if _baseline(settings) == baseline else settings | {"baseline": baseline})
+
+
+def set_baseline(experiment: Experiment, name: str) -> Experiment:
+    return _submit(experiment, settings_of(experiment) | {"baseline": name})
+
+
+def _baseline(settings: dict[str, Any]) -> str:
+    return str(settings.get("baseline") or settings["arms"][0]["name"])
+
+
+def _position(settings: dict[str, Any], name: str) -> int:
+    for position, arm in enumerate(settings["arms"]):
+        if arm["name"] == name:
+            return position
+    raise InputError(f"There is no arm '{name}'. Someone may have renamed or archived it.")
+
+
+def _submit(experiment: Experiment, settings: dict[str, Any], files: SentFiles | None = None) -> Experiment:
+    return submit_settings(experiment.project, settings, experiment, files=files, seen_at=experiment.updated_at)

@@ -1,0 +1,129 @@
+"""Send a few judged queries to an arm that need not be saved, and say how its answers fit the labels."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from evaluations.core.errors import InputError
+from evaluations.core.merging import merge_voices
+from evaluations.core.spec import ArmSpec, ExperimentSpec
+from evaluations.engines.control import Control
+from evaluations.engines.presets import PRESETS, effective_response
+from evaluations.engines.probe import Probe, ProbeClient
+from evaluations.engines.proposal import propose, recognise
+from evaluations.formats.experiment import checked_spec
+from evaluations.formats.grid import expand_grids
+from evaluations.models import JudgedSet, Label, Query
+from evaluations.services.labels import active_queries, read_voices
+from evaluations.services.lookup_turns import TargetLeased, lookup_turn
+from evaluations.services.secrets import read_secrets, store_secret
+
+QUERIES, EXAMPLES, LONGEST_MS = 3, 5, 8000
+
+
+@dataclass(frozen=True)
+class Asked:
+    query: str
+    probe: Probe
+    grades: dict[str, float]
+
+    @property
+    def hits(self) -> list[tuple[str, str, float | None]]:
+        return [(doc_id, title, self.grades.get(doc_id)) for doc_id, title in self.probe.hits]
+
+    @property
+    def labelled(self) -> int:
+        return sum(doc_id in self.grades for doc_id, _ in self.probe.hits)
+
+
+@dataclass(frozen=True)
+class Trial:
+    arm: str
+    asked: list[Asked]
+    failure: str | None
+    hits: int
+    labelled: int
+    mismatch: tuple[list[str], list[str]] | None
+    """Examples of the arm's ids and of the labels' ids, if they have none in common."""
+    proposal: dict[str, str]
+    """Keys of `response` that would read the answers better."""
+    engine: str | None
+    """The preset that the answers look like, if the arm has another."""
+
+
+def try_arm(
+    judged_set: JudgedSet,
+    arm: Mapping[str, Any],
+    secrets: Mapping[str, str] | None = None,
+    within: ExperimentSpec | None = None,
+) -> Trial:
+    """`secrets` are used and not stored. Of a grid, the first arm is tried."""
+    spec = _alone(arm, within)
+    tried = spec.arms[0]
+    with transaction.atomic():
+        for name, value in (secrets or {}).items():
+            store_secret(judged_set.project.slug, name, value)
+        values = read_secrets(judged_set.project.slug, [tried])
+        transaction.set_rollback(True)
+    queries = _queries(judged_set)
+    grades = merge_voices(read_voices(judged_set, [query.pk for query in queries])).grades
+    client = ProbeClient(tried, values, spec.depth, min(spec.load.timeout_ms, LONGEST_MS))
+    asked: list[Asked] = []
+    with Control().loop([client]) as run:
+        for query in queries:
+            if asked and settings.MAX_RATE:
+                time.sleep(min(1 / settings.MAX_RATE, 5))
+            try:
+                with lookup_turn(client.target):
+                    probe = run(client.probe(query.text, query.filters))
+            except TargetLeased:
+                raise InputError(
+                    f"A run is using {client.target}, and a test would disturb its timing. Try again when it ends."
+                ) from None
+            asked.append(Asked(query.text, probe, dict(grades.get(query.key, {}))))
+            if probe.status != 200:
+                break
+    return _judge(tried, asked)
+
+
+def _alone(arm: Mapping[str, Any], within: ExperimentSpec | None) -> ExperimentSpec:
+    if "url" not in arm:
+        raise InputError("Give the address to send the test to.")
+    response = {key: value for key, value in arm.get("response", {}).items() if key != "columns"}
+    first = expand_grids({"arms": [{"name": "This arm", **arm, "response": response}]})[0]["arms"][:1]
+    shared = {"depth": within.depth, "load": {"timeout_ms": within.load.timeout_ms}} if within else {}
+    return checked_spec({"name": "test", "judged_set": {"stored": ""}, "arms": first} | shared)
+
+
+def _queries(judged_set: JudgedSet) -> list[Query]:
+    worded = active_queries(judged_set).exclude(text="").order_by("pk")
+    graded = Label.objects.filter(query=OuterRef("pk"), grade__isnull=False)
+    if queries := list(worded.filter(Exists(graded))[:QUERIES] or worded[:QUERIES]):
+        return queries
+    raise InputError(f"The queries of '{judged_set}' have no text to send. Import a file of query ids and texts.")
+
+
+def _judge(arm: ArmSpec, asked: list[Asked]) -> Trial:
+    failure = next((each.probe.failure for each in asked if each.probe.failure), None)
+    ids = [doc_id for each in asked for doc_id, _ in each.probe.hits]
+    labels = [doc_id for each in asked for doc_id in each.grades]
+    labelled = sum(each.labelled for each in asked)
+    answers = [(each.probe.document, each.grades) for each in asked if each.probe.status == 200]
+    proposal: dict[str, str] = {}
+    if best := propose(answers):
+        now = effective_response(arm)
+        paths = {key: path for key in ("hits", "id", "title", "text") if (path := getattr(best, key))}
+        moved = (best.hits, best.id) != (now.hits, now.id)
+        untitled = ids and best.title and not any(title for each in asked for _, title in each.probe.hits)
+        if (not ids or best.labelled > labelled) if moved else untitled:
+            proposal = paths
+    engine = recognise(answers[0][0]) if answers else None
+    known = engine is None or PRESETS[engine].response == PRESETS[arm.engine].response
+    examples = (list(dict.fromkeys(ids))[:EXAMPLES], list(dict.fromkeys(labels))[:EXAMPLES])
+    mismatch = examples if ids and labels and not labelled else None
+    return Trial(arm.name, asked, failure, len(ids), labelled, mismatch, proposal, None if known else engine)

@@ -1,0 +1,127 @@
+"""An experiment's Arms tab."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from evaluations.core.errors import InputError
+from evaluations.core.names import free_name
+from evaluations.core.spec import ArmSpec
+from evaluations.engines.presets import PRESETS
+from evaluations.engines.template import target
+from evaluations.forms.arm import ArmForm, blank_arm
+from evaluations.models import Arm, Experiment, ExperimentArm
+from evaluations.services import edit_arms
+from evaluations.services.access import Action, find_experiment
+from evaluations.services.uploads import temporary_files
+from evaluations.views.project_tabs import render_experiment
+from evaluations.views.setup_forms import form_context, guided, posted, secret_names_in, submitted, tested
+
+MOST_TO_COPY = 500
+
+
+def _number(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) < 16 else 0
+
+
+def _source(arm: ArmSpec) -> str:
+    if arm.rankings:
+        return arm.rankings
+    return target(arm) if arm.engine == "http" else f"{PRESETS[arm.engine].title} at {target(arm)}"
+
+
+def _tab(request: HttpRequest, experiment: Experiment) -> str:
+    return reverse("arms", args=[experiment.pk], query={"guide": 1} if "guide" in request.GET else None)
+
+
+@require_safe
+def arms(request: HttpRequest, experiment_id: int) -> HttpResponse:
+    experiment = find_experiment(request.user, experiment_id, Action.CONFIGURE)
+    spec, ids = experiment.read_spec(), dict(experiment.arms().values_list("name", "pk"))
+    elsewhere = ExperimentArm.objects.filter(experiment__project=experiment.project, experiment__archived_at=None)
+    context = {
+        "spec": spec,
+        "arms": [(arm, ids.get(arm.name), _source(arm)) for arm in spec.arms],
+        "archived": experiment.archived_arms.only("name").order_by("name"),
+        "elsewhere": elsewhere.exclude(experiment=experiment)
+        .order_by("-experiment__updated_at", "experiment", "position")
+        .values("experiment__name", "arm", "arm__name")[:MOST_TO_COPY],
+    }
+    return render_experiment(request, experiment, "arms/", "experiment/arms.html", context | guided(request, 4))
+
+
+def _starting_point(request: HttpRequest, experiment: Experiment) -> tuple[dict[str, Any], Arm | None, str | None]:
+    """The arm that the form starts from, its row, and the name of the arm that saving will replace."""
+    if "from" not in request.GET:
+        return blank_arm("file" not in request.GET), None, None
+    row = get_object_or_404(experiment.project.arms, pk=_number(request.GET["from"]))
+    if "copy" in request.GET:
+        name = free_name(row.name, experiment.arms().values_list("name", flat=True))
+        return edit_arms.settings_of_arm(row) | {"name": name}, row, None
+    # A row never changes: whoever edits an arm puts another in its place.
+    now = experiment.arms().filter(name=row.name).first()
+    return edit_arms.settings_of_arm(now or row), now or row, row.name if now else None
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def edit(request: HttpRequest, experiment_id: int) -> HttpResponse:
+    experiment = find_experiment(request.user, experiment_id, Action.CONFIGURE)
+    start, row, replacing = _starting_point(request, experiment)
+    names = list(experiment.arms().values_list("name", flat=True))
+    position = names.index(replacing) if replacing in names else len(names)
+    form = ArmForm(start, posted(request), request.FILES or None, position)
+    is_gone = row is not None and replacing is None and "copy" not in request.GET
+    if is_gone:
+        form.current = form.initial["version"] = "gone"
+
+    def save() -> str:
+        if is_gone and form.cleaned_data["version"] != form.current:
+            raise InputError("Someone renamed or archived this arm after you opened it. Save again to add it anew.")
+        if replacing:
+            form.check_version()
+        arm, secrets = form.arm_and_secrets(secret_names_in(experiment.judged_set))
+        with temporary_files() as files:
+            upload = form.cleaned_data.get("rankings")
+            edit_arms.save_arm(experiment, arm, replacing, secrets, files.path(upload) if upload else row)
+        messages.success(request, "Saved." + "".join(f" Stored the secret {name}." for name in secrets))
+        return _tab(request, experiment)
+
+    if answer := submitted(request, form, save):
+        return answer
+    context = {
+        "replacing": replacing,
+        "test": f"{reverse('test-arm', args=[experiment.pk])}?{request.GET.urlencode()}",
+        "back": _tab(request, experiment),
+    }
+    context |= form_context(form) | guided(request, 4)
+    return render_experiment(request, experiment, "arms/", "experiment/arm.html", context)
+
+
+@require_POST
+def test(request: HttpRequest, experiment_id: int) -> HttpResponse:
+    experiment = find_experiment(request.user, experiment_id, Action.CONNECT)
+    form = ArmForm(_starting_point(request, experiment)[0], request.POST)
+    return tested(request, form, experiment.judged_set, experiment.read_spec())
+
+
+@require_POST
+def change(request: HttpRequest, experiment_id: int) -> HttpResponse:
+    experiment = find_experiment(request.user, experiment_id, Action.CONFIGURE)
+    name = request.POST.get("arm", "")
+    try:
+        match request.POST.get("do"):
+            case "up" | "down" as way:
+                edit_arms.move_arm(experiment, name, -1 if way == "up" else 1)
+            case "baseline":
+                edit_arms.set_baseline(experiment, name)
+            case "archive":
+                edit_arms.archive_arm(experiment, name)
+            case "restore" if row := experiment.archived_arms.filter(pk=_number(name)).first():
+                edit_arms.restore_arm(experiment, row)
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect(_tab(request, experiment))

@@ -1,0 +1,55 @@
+"""The first steps of a new experiment. It is stored with its first arm, and the later steps are its own tabs."""
+
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from evaluations.forms.arm import ArmForm, blank_arm
+from evaluations.services.access import Action, find_project, find_set
+from evaluations.services.edit_arms import start_experiment
+from evaluations.services.uploads import temporary_files
+from evaluations.views.setup_forms import form_context, guided, posted, secret_names_in, submitted, tested
+
+SETS_A_PAGE = 20
+
+
+@require_safe
+def choose_labels(request: HttpRequest, slug: str) -> HttpResponse:
+    project = find_project(request.user, slug, Action.CONFIGURE)
+    sets = project.judged_sets.filter(published=True, archived_at=None)
+    if (chosen := request.GET.get("set", "")).isdecimal() and sets.filter(pk=int(chosen[:15])).exists():
+        return redirect("first-arm", int(chosen[:15]))
+    counted = sets.annotate(size=Count("queries", filter=Q(queries__retired=False))).order_by("-pk")
+    page = Paginator(counted, SETS_A_PAGE).get_page(request.GET.get("page"))
+    return render(request, "setup/labels.html", {"project": project, "page": page} | guided(request, 1, always=True))
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def first_arm(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CONFIGURE)
+    form = ArmForm(blank_arm("file" not in request.GET) | {"name": "today"}, posted(request), request.FILES or None)
+
+    def save() -> str:
+        arm, secrets = form.arm_and_secrets(secret_names_in(judged_set))
+        with temporary_files() as files:
+            upload = form.cleaned_data.get("rankings")
+            experiment = start_experiment(judged_set, arm, secrets, files.path(upload) if upload else None)
+        return reverse("experiment-settings", args=[experiment.pk], query={"guide": 1})
+
+    if answer := submitted(request, form, save):
+        return answer
+    context = {
+        "project": judged_set.project,
+        "judged_set": judged_set,
+        "test": reverse("test-first-arm", args=[set_id]),
+    }
+    return render(request, "setup/first_arm.html", context | form_context(form) | guided(request, 2, always=True))
+
+
+@require_POST
+def test_first_arm(request: HttpRequest, set_id: int) -> HttpResponse:
+    judged_set = find_set(request.user, set_id, Action.CONNECT)
+    return tested(request, ArmForm({}, request.POST), judged_set, None)

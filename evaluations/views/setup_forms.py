@@ -1,0 +1,82 @@
+"""What the forms that set up an experiment share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django_htmx.http import HttpResponseClientRedirect
+
+from evaluations.core.errors import InputError
+from evaluations.core.spec import ExperimentSpec
+from evaluations.engines.presets import PRESETS
+from evaluations.forms.arm import ArmForm, examples
+from evaluations.forms.placed import PlacedForm
+from evaluations.forms.problems import problems_of
+from evaluations.models import JudgedSet
+from evaluations.services.try_arm import try_arm
+from evaluations.views.upload_limits import LIMITS, is_htmx
+
+STEPS = ("Labels", "First arm", "Goal and load", "More arms", "Run")
+
+
+def posted(request: HttpRequest) -> Any:
+    return request.POST if request.method == "POST" else None
+
+
+def guided(request: HttpRequest, step: int, always: bool = False) -> dict[str, Any]:
+    return {"steps": STEPS, "step": step, "guide": "?guide=1"} if always or "guide" in request.GET else {}
+
+
+def submitted(request: HttpRequest, form: forms.Form, save: Callable[[], str]) -> HttpResponse | None:
+    """Save and go to the address that `save` gives. None means that the page is to be drawn.
+
+    A form that is drawn again loses its passwords and files, so htmx gets the problems alone.
+    """
+    if form.is_valid():
+        try:
+            address = save()
+        except InputError as error:
+            _refuse(form, error)
+        else:
+            return HttpResponseClientRedirect(address) if is_htmx(request) else redirect(address)
+    if form.is_bound and is_htmx(request):
+        return render(request, "setup/_refused.html", form_context(form))
+    return None
+
+
+def _refuse(form: forms.Form, error: InputError) -> None:
+    if isinstance(form, PlacedForm):
+        form.refuse(error)
+    else:
+        for problem in str(error).splitlines():
+            form.add_error(None, problem)
+
+
+def form_context(form: forms.Form) -> dict[str, Any]:
+    context = {"form": form, "problems": problems_of(form), "limits": LIMITS}
+    return context | ({"examples": orjson.dumps(examples()).decode()} if isinstance(form, ArmForm) else {})
+
+
+def secret_names_in(judged_set: JudgedSet) -> list[str]:
+    return list(judged_set.project.secrets.values_list("name", flat=True))
+
+
+def tested(request: HttpRequest, form: ArmForm, judged_set: JudgedSet, within: ExperimentSpec | None) -> HttpResponse:
+    context: dict[str, Any] = {}
+    if form.is_valid():
+        try:
+            trial = try_arm(judged_set, *form.arm_and_secrets(secret_names_in(judged_set)), within)
+        except InputError as error:
+            form.refuse(error)
+        else:
+            fill = {f"response-{key}": path for key, path in trial.proposal.items()}
+            fill |= {"engine": trial.engine} if trial.engine else {}
+            context = {
+                "trial": trial,
+                "fill": orjson.dumps(fill).decode() if fill else "",
+                "engine": PRESETS[trial.engine].title if trial.engine else "",
+            }
+    return render(request, "setup/_trial.html", context | {"form": form, "problems": problems_of(form)})
