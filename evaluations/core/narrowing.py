@@ -6,11 +6,10 @@ from typing import Any, get_args
 from evaluations.core.columns import PERCENTILES, SERVING_COLUMNS
 from evaluations.core.errors import InputError
 from evaluations.core.limits import Limit
-from evaluations.core.spec import ExperimentSpec, GateSpec, JobKind
+from evaluations.core.spec import ExperimentSpec, JobKind
 from evaluations.core.wording import named
 
 JOBS: tuple[JobKind, ...] = get_args(JobKind)
-LATENCY_GATE_KEYS = {"max_p95_rise", "max_class_p95_rise"}
 
 
 def narrowed(spec: ExperimentSpec, jobs: Collection[str] | None) -> ExperimentSpec:
@@ -29,13 +28,14 @@ def narrowed(spec: ExperimentSpec, jobs: Collection[str] | None) -> ExperimentSp
     changes: dict[str, Any]
     if "quality" in kept:
         tested = spec.constraints.keys() - PERCENTILES.keys()
-        gate = spec.gate and GateSpec(**spec.gate.model_dump(exclude=LATENCY_GATE_KEYS))
-        changes = {"capacity": None, "gate": gate}
+        changes = {"capacity": None}
     else:
         tested = spec.constraints.keys() & SERVING_COLUMNS.keys()
         # A ranking file is scored without a job, so it would be the only arm with a score, and win.
-        baseline = spec.baseline if any(arm.name == spec.baseline for arm in spec.live_arms) else None
-        changes = {"gate": None, "arms": spec.live_arms, "baseline": baseline}
+        live, gate = {arm.name for arm in spec.live_arms}, spec.gate
+        has_both_sides = gate and gate.arm in live and (gate.run or spec.baseline_name in live)
+        baseline = spec.baseline if spec.baseline in live else None
+        changes = {"gate": gate if has_both_sides else None, "arms": spec.live_arms, "baseline": baseline}
     constraints = {name: limit for name, limit in spec.constraints.items() if name in tested}
     return spec.model_copy(update=changes | {"jobs": kept, "constraints": constraints})
 
@@ -48,9 +48,7 @@ def left_out(whole: ExperimentSpec, part: ExperimentSpec) -> list[str]:
     """Notes on what else the run does without."""
     notes = []
     if whole.gate and not part.gate:
-        notes.append("The gate needs the quality job, so this run has no gate.")
-    elif whole.gate != part.gate:
-        notes.append("This run sent no load, so its gate does not check latency.")
+        notes.append("The gate compares a ranking file, so this run has no gate.")
     if len(part.arms) < len(whole.arms):
         files = [arm.name for arm in whole.arms if not arm.url]
         notes.append(f"This run leaves out {named(files)}, since a ranking file takes no load.")

@@ -16,7 +16,7 @@ USUAL_TIMES = {
 _JOB_HINTS = {
     ("quality",): "Asks the judged queries and sends no load. Limits on latency are not tested.",
     ("quality", "latency"): "The whole experiment, with every limit and the gate.",
-    ("latency",): "Latency and cost, with no relevance. It has no winner and no gate, so it reports no regression.",
+    ("latency",): "Latency and cost, and the gate on them. With no relevance, it names no winner.",
 }
 _PLAIN = {"autocomplete": "off", "spellcheck": "false", "autocapitalize": "off"}
 

@@ -16,8 +16,8 @@ from evaluations.models.rating_pool import RatingPool
 from evaluations.models.rating_task import Claim, RatingTask
 from evaluations.models.result import ArmAnswers, SampleChunk, StoredProfile, StoredReport
 from evaluations.models.run import Run
-from evaluations.models.schedule import Schedule, ScheduleEvent
 from evaluations.models.run_summary import RunSummary
+from evaluations.models.schedule import Schedule, ScheduleEvent
 from evaluations.models.share_link import ShareLink
 from evaluations.models.traffic_log import TrafficLog
 

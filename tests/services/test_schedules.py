@@ -68,7 +68,15 @@ def test_a_run_without_load_neither_fails_nor_meets_the_slo(saved):
     assert not Delivery.objects.exists()
 
 
-def test_a_run_of_load_alone_has_no_gate_no_ranking_file_and_no_winner(saved, tmp_path):
+def test_each_kind_of_run_checks_its_part_of_the_gate_and_says_what_it_skips(saved):
+    experiment = saved(constraints={"p95_ms": 0.001}, gate={"arm": "B", "max_p95_rise": 10})
+    nightly, weekly = (report_of(work_through(start_run(experiment, jobs=[job]))) for job in ("quality", "latency"))
+    outcomes = [{check.name: check.outcome for check in report.gate_checks} for report in (nightly, weekly)]
+    assert (nightly.gate, outcomes[0]["nDCG@10"], outcomes[0]["p95"]) == ("pass", "pass", "skipped")
+    assert (weekly.gate, outcomes[1]["nDCG@10"], outcomes[1]["p95 ≤ 0.001 ms"]) == ("fail", "skipped", "fail")
+
+
+def test_a_run_of_load_alone_has_no_ranking_file_nor_a_gate_on_one_nor_a_winner(saved, tmp_path):
     (tmp_path / "old.csv").write_text("query_id,doc_id,rank\nq0,best,1\n")
     limits = {"p95_ms": 60_000, "ndcg@10": {"min": 0.9}, "class_loss": 0.1}
     experiment = saved({"name": "old", "rankings": "old.csv"}, constraints=limits, baseline="old", gate={"arm": "B"})

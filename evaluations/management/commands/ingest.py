@@ -54,7 +54,9 @@ class Command(JointdashCommand):
         add = parser.add_argument
         add("kind", choices=[*KINDS, "traffic"], help="what the file holds")
         add("file", type=Path, metavar="FILE", help="a table, JSON, a TREC file or a log, which may be gzipped")
-        add("--into", metavar="NAME", help="an experiment, a judged set or a log; a name that is not known is a new one")
+        add(
+            "--into", metavar="NAME", help="an experiment, a judged set or a log; a name that is not known is a new one"
+        )
         add("--dry-run", action="store_true", help="show what was understood, and store nothing")
         add("--json", action="store_true", help="print the result as one JSON document")
         ingesting.add_options(parser)
