@@ -1,5 +1,6 @@
 """What every route shares: finding its object under a role, reading a body, paging and refusals."""
 
+import json
 import re
 from collections.abc import Iterable
 from typing import IO, Any, cast
@@ -11,13 +12,15 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.utils.http import content_disposition_header
-from django_filters.rest_framework import DjangoFilterBackend
+from django_filters.rest_framework import BooleanFilter, DjangoFilterBackend, FilterSet
+from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.filters import SearchFilter
 from rest_framework.generics import GenericAPIView, ListAPIView
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.parsers import BaseParser, JSONParser
+from rest_framework.request import Request
 from rest_framework.response import Response
 
 from evaluations.api.access import BearerToken
@@ -25,8 +28,10 @@ from evaluations.core.errors import InputError
 from evaluations.formats.experiment_files import SettingsError
 from evaluations.formats.grades import ScaleError
 from evaluations.formats.yaml_file import dotted
-from evaluations.models import Experiment, JudgedSet, Project, Run
-from evaluations.services.access import Action, find_experiment, find_project, find_run, find_set
+from evaluations.models import Experiment, JudgedSet, Project, Run, TrafficLog
+from evaluations.services.access import Action, find_experiment, find_log, find_project, find_run, find_set
+from evaluations.services.archive import set_archived
+from evaluations.services.export_files import Exported
 from evaluations.services.keyed_runs import KeyInUse
 
 MAX_JSON_BYTES = 20_000_000
@@ -84,6 +89,7 @@ class Endpoint(GenericAPIView):
     project: Project
     experiment: Experiment
     judged_set: JudgedSet
+    log: TrafficLog
     run: Run
 
     def initial(self, request: Any, *args: Any, **path: Any) -> None:
@@ -99,6 +105,9 @@ class Endpoint(GenericAPIView):
         elif "experiment_id" in path:
             self.experiment = find_experiment(self.user, path["experiment_id"], action)
             self.project = self.experiment.project
+        elif "log_id" in path:
+            self.log = find_log(self.user, path["log_id"], action)
+            self.project = self.log.project
         elif "run_id" in path:
             self.run = find_run(self.user, path["run_id"], action)
             self.project = self.run.experiment.project
@@ -121,7 +130,8 @@ class Endpoint(GenericAPIView):
         return super().handle_exception(error)
 
     def given(self, shape: type[serializers.Serializer], partial: bool = False) -> dict[str, Any]:
-        body = shape(data=self.request.data, partial=partial)
+        is_read = self.request.method in ("GET", "HEAD")
+        body = shape(data=self.request.query_params if is_read else self.request.data, partial=partial)
         body.is_valid(raise_exception=True)
         return dict(body.validated_data)
 
@@ -140,6 +150,27 @@ class Listing(Endpoint, ListAPIView):
         # The schema is made with no request, and needs only the kind of row.
         is_for_schema = getattr(self, "swagger_fake_view", False)
         return self.serializer_class.Meta.model.objects.none() if is_for_schema else self.rows()
+
+
+class ArchiveFilter(FilterSet):
+    archived = BooleanFilter("archived_at", "isnull", exclude=True)
+
+
+class Archiving(Endpoint):
+    archived: str
+    """The attribute that holds what is archived."""
+
+    @extend_schema(request=None)
+    def post(self, request: Request, **path: Any) -> Response:
+        """Archive it. Nothing is deleted, and its runs still open."""
+        set_archived(thing := getattr(self, self.archived), True)
+        return self.shown(thing)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, **path: Any) -> Response:
+        """Restore it."""
+        set_archived(getattr(self, self.archived), False)
+        return no_content()
 
 
 def cleaned(form: forms.BaseForm) -> dict[str, Any]:
@@ -161,3 +192,9 @@ def download(content: bytes | str, media_type: str, name: str) -> HttpResponse:
     return HttpResponse(
         content, content_type=media_type, headers={"Content-Disposition": content_disposition_header(True, name)}
     )
+
+
+def exported(file: Exported) -> HttpResponse:
+    response = download("".join(file.text), file.media_type, file.name)
+    response["Jointdash-Notes"] = json.dumps(file.notes)
+    return response

@@ -11,7 +11,7 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from evaluations.api.base import Body, Endpoint, Listing, download, no_content
+from evaluations.api.base import Body, Endpoint, Listing, download, exported, no_content
 from evaluations.api.runs import RESCORE, OfReport
 from evaluations.core.errors import InputError
 from evaluations.core.report import Recorded
@@ -23,7 +23,9 @@ from evaluations.services import pooling, share_links
 from evaluations.services.access import Action
 from evaluations.services.added_columns import add_column, remove_column
 from evaluations.services.decisions import record_decision
+from evaluations.services.export_files import FORMATS, export_rankings, judged_in
 from evaluations.services.outlook import with_outlook
+from evaluations.services.reports import OpenRun
 from evaluations.services.rescoring import rescore
 from evaluations.services.results import results_of
 
@@ -98,6 +100,21 @@ class RunFile(OfReport):
         opened = self.opened()
         content = EXPORTS[name].write(with_outlook(opened, self.report(opened)), opened.scores)
         return download(content, EXPORTS[name].media_type, f"run-{run_id}-{name}")
+
+
+class RankingsIn(Body):
+    arm = serializers.CharField(default=None)
+    format = serializers.ChoiceField(FORMATS, default="trec")
+
+
+class Rankings(Endpoint):
+    needs = Action.READ
+
+    @extend_schema(parameters=[RankingsIn], responses={(200, "text/plain"): OpenApiTypes.STR})
+    def get(self, request: Request, run_id: int) -> HttpResponse:
+        """An arm's rankings as a TREC run or a Quepid snapshot."""
+        given = self.given(RankingsIn)
+        return exported(export_rankings(self.run, judged_in(OpenRun(self.run)), given["arm"], given["format"]))
 
 
 class RescoreOut(serializers.ModelSerializer):

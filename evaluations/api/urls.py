@@ -4,11 +4,26 @@ from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.permissions import IsAuthenticated
 
-from evaluations.api import judge, notifications, projects, queries, raters, results, runs, schedules
+from evaluations.api import (
+    arms,
+    comparisons,
+    experiments,
+    judge,
+    labels,
+    notifications,
+    projects,
+    queries,
+    raters,
+    results,
+    runs,
+    schedules,
+    sets,
+    traffic,
+)
 from evaluations.api.base import Endpoint
 
 PROJECT, EXPERIMENT = "projects/<slug:slug>/", "experiments/<int:experiment_id>/"
-RUN, SET = "runs/<int:run_id>/", "sets/<int:set_id>/"
+RUN, SET, LOG = "runs/<int:run_id>/", "sets/<int:set_id>/", "traffic/<int:log_id>/"
 
 ROUTES: dict[str, tuple[str, type[Endpoint]]] = {
     "projects": ("projects/", projects.Projects),
@@ -23,6 +38,23 @@ ROUTES: dict[str, tuple[str, type[Endpoint]]] = {
     "channel": (f"{PROJECT}channels/<int:channel_id>/", notifications.OneChannel),
     "test-channel": (f"{PROJECT}channels/<int:channel_id>/test/", notifications.ChannelTest),
     "deliveries": (f"{PROJECT}deliveries/", notifications.Deliveries),
+    "experiments": (f"{PROJECT}experiments/", experiments.Experiments),
+    "experiment-files": (f"{PROJECT}experiment-files/", experiments.ExperimentFiles),
+    "check-file": (f"{PROJECT}experiment-files/check/", experiments.CheckFile),
+    "experiment": (EXPERIMENT, experiments.OneExperiment),
+    "settings": (f"{EXPERIMENT}settings/", experiments.Settings),
+    "experiment-file": (f"{EXPERIMENT}file/", experiments.ExperimentFile),
+    "plan": (f"{EXPERIMENT}plan/", experiments.Plan),
+    "copy-experiment": (f"{EXPERIMENT}copy/", experiments.CopyExperiment),
+    "archive-experiment": (f"{EXPERIMENT}archive/", experiments.ArchiveExperiment),
+    "arms": (f"{EXPERIMENT}arms/", arms.Arms),
+    "arm": (f"{EXPERIMENT}arms/<int:arm_id>/", arms.OneArm),
+    "archived-arms": (f"{EXPERIMENT}archived-arms/", arms.ArchivedArms),
+    "restore-arm": (f"{EXPERIMENT}archived-arms/<int:arm_id>/restore/", arms.RestoreArm),
+    "try-arm": (f"{SET}test-connection/", arms.TryArm),
+    "compare": (f"{PROJECT}compare/", comparisons.Compare),
+    "pin": (f"{EXPERIMENT}pin/", comparisons.Pin),
+    "history": (f"{EXPERIMENT}history/", comparisons.RunHistory),
     "schedules": (f"{EXPERIMENT}schedules/", schedules.Schedules),
     "schedule": (f"{EXPERIMENT}schedules/<int:schedule_id>/", schedules.OneSchedule),
     "run-schedule": (f"{EXPERIMENT}schedules/<int:schedule_id>/run/", schedules.RunSchedule),
@@ -35,6 +67,7 @@ ROUTES: dict[str, tuple[str, type[Endpoint]]] = {
     "run-queries": (f"{RUN}queries/", results.RunQueries),
     "run-query": (f"{RUN}queries/<int:number>/", results.RunQuery),
     "run-file": (f"{RUN}files/<str:name>", results.RunFile),
+    "rankings": (f"{RUN}rankings/", results.Rankings),
     "rescores": (f"{RUN}rescores/", results.Rescores),
     "pool": (f"{RUN}pool/", results.Pool),
     "decisions": (f"{RUN}decisions/", results.Decisions),
@@ -42,6 +75,18 @@ ROUTES: dict[str, tuple[str, type[Endpoint]]] = {
     "link": (f"{RUN}links/<int:link_id>/", results.Link),
     "columns": (f"{RUN}columns/", results.Columns),
     "column": (f"{RUN}columns/<slug:name>/", results.Column),
+    "logs": (f"{PROJECT}traffic/", traffic.Logs),
+    "log": (LOG, traffic.OneLog),
+    "copy-log": (f"{LOG}copy/", traffic.CopyLog),
+    "archive-log": (f"{LOG}archive/", traffic.ArchiveLog),
+    "sets": (f"{PROJECT}sets/", sets.Sets),
+    "set": (SET, sets.OneSet),
+    "copy-set": (f"{SET}copy/", sets.CopySet),
+    "archive-set": (f"{SET}archive/", sets.ArchiveSet),
+    "import": (f"{SET}import/", sets.Import),
+    "import-clicks": (f"{SET}clicks/", sets.ImportClicks),
+    "export": (f"{SET}export/", sets.Export),
+    "labels": (f"{SET}labels/", labels.Labels),
     "queries": (f"{SET}queries/", queries.Queries),
     "query": (f"{SET}queries/<int:query_id>/", queries.OneQuery),
     "documents": (f"{SET}documents/", queries.Documents),

@@ -10,17 +10,13 @@ from typing import Any
 import aiohttp
 import orjson
 
-from evaluations.core.errors import InputError
+from evaluations.core.errors import InputError, ServerDown
 from evaluations.engines.chat import checked_base_url
 
 PAUSES = (1, 2, 4, 8, 15, 30, 60)
 """Between tries, which together outlast a server's restart."""
 TIMEOUT = aiohttp.ClientTimeout(sock_connect=15, sock_read=600)
 NOT_OURS = "did not answer as a jointdash server does"
-
-
-class ServerDown(Exception):
-    pass
 
 
 class Server:

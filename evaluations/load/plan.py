@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -116,3 +117,9 @@ def _ways_to_shorten(plan: Plan, times_too_long: float) -> list[str]:
     if load.interleave == "blocks" and plan.arms > 1:
         ways.append(f"use interleave: mirror, {plan.arms} times quicker, if the arms have separate back ends")
     return ways
+
+
+def plan_facts(plans: Plans | None) -> dict[str, Any]:
+    if plans is None:
+        return {"requests": 0, "seconds": 0, "load": None}
+    return {"requests": plans.requests, "seconds": plans.seconds, "load": plans.describe()}

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from evaluations.core.errors import InputError
+from evaluations.core.errors import InputError, ServerDown
 
 
 class Exit(IntEnum):
@@ -49,7 +49,7 @@ class JointdashCommand(BaseCommand):
         except InputError as error:
             say(str(error))
             sys.exit(Exit.BAD_INPUT)
-        except ChildDied as error:
+        except (ChildDied, ServerDown) as error:
             say(str(error))
             sys.exit(Exit.RUN_FAILED)
         except KeyboardInterrupt:

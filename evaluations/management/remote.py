@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from evaluations.core.errors import InputError
+from evaluations.core.errors import InputError, ServerDown
 from evaluations.core.report import Report
 from evaluations.core.wording import duration
-from evaluations.engines.server import NOT_OURS, Server, ServerDown
+from evaluations.engines.server import NOT_OURS, Server
 from evaluations.formats.bundle import bundle
 from evaluations.management.base import say
 from evaluations.management.follow import LOG_LINE_SECONDS
@@ -36,17 +36,18 @@ def check_on_server(server: Server, project: str | None, path: Path) -> dict[str
     return server.call("POST", f"/api/projects/{_project(server, project)}/experiment-files/check/", files)
 
 
-def run_on_server(server: Server, project: str | None, path: Path, key: str = "") -> Report:
+def run_on_server(server: Server, project: str | None, path: Path, key: str = "") -> tuple[Report, str]:
+    """Give the report, and the address of its page."""
     files = bundle(path)
     run = server.call("POST", f"/api/projects/{_project(server, project)}/runs/", files, key or uuid.uuid4().hex)
-    say(f"Run {run['id']} is at {server.url}{run['url']}")
-    route = f"/api/runs/{run['id']}/"
+    route, link = f"/api/runs/{run['id']}/", server.url + run["url"]
+    say(f"Run {run['id']} is at {link}")
     try:
         try:
             _follow(server, route)
         except KeyboardInterrupt:
             server.call("POST", route + "cancel/", patient=False)
-        return Report.model_validate(server.call("GET", route + "report/"))
+        return Report.model_validate(server.call("GET", route + "report/")), link
     except ValidationError:
         raise ServerDown("The server's report cannot be read here. Install the version that the server has.") from None
     except (InputError, ServerDown) as error:

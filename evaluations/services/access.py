@@ -106,6 +106,11 @@ def find_run(user: Visitor, run_id: int, action: Action) -> Run:
     return run
 
 
+def find_run_in(project: Project, run_id: int, **conditions: object) -> Run:
+    """For a caller whose role in the project is checked already."""
+    return get_object_or_404(_light_runs(), pk=run_id, experiment__project=project, **conditions)
+
+
 def find_shared_run(token: str) -> Run | None:
     return _light_runs().filter(share_links__token=token, share_links__revoked_at=None).first()
 

@@ -1,7 +1,7 @@
 """Work out what an import would change in a judged set, and make that change: all of it or none."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -35,6 +35,8 @@ class Incoming:
     """Names the labels that the file gives no rater."""
     as_is: bool = False
     """The grades may go above the set's scale."""
+    is_latest: bool = False
+    """They stand from now on, even if they go back to what an earlier batch said. A file imported twice does not."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ def plan_import(into: JudgedSet | None, incoming: Incoming) -> ImportPlan:
     queries = match_queries(list(into.queries.all()) if into else [], data.queries, incoming.name)
     steps = _steps(into, incoming) if data.labels else data.steps if into is None else None
     labels = compare_labels(into, data.labels, queries.rows, incoming.source, incoming.rater)
+    labels = replace(labels, twin=None) if incoming.is_latest else labels
     documents = changed_ids(into, data.documents, Document.Origin.UPLOAD) if into else list(data.documents)
     return ImportPlan(incoming, into, queries, labels, documents, steps, state)
 

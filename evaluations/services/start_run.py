@@ -42,6 +42,11 @@ def start_run(
     if not queries:
         raise InputError("Every query of the judged set is retired. Restore some, or add others.")
     check_pinned_run(experiment.project.slug, spec)
+    # Labels that name a query only by its id may have been imported since the experiment was saved.
+    if spec.live_arms and (blank := next((query for query in queries if not query.text), None)):
+        raise InputError(
+            f"Query '{blank.key}' has no text to send. Give it one on the set's Queries tab, or retire it."
+        )
     merged = read_merged(experiment.judged_set, spec.judged_set.without)
     columns = unpack(experiment.column_files) if experiment.column_files else {}
     notes = [*experiment.judged_set.notes, *(note for file in columns.values() for note in file["notes"])]

@@ -1,10 +1,18 @@
 import json
+import os
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from evaluations.management.base import Exit, JointdashCommand, add_json_option
+from django.conf import settings
+
+from evaluations.core.errors import InputError
+from evaluations.engines.server import Server
+from evaluations.load.plan import plan_facts
+from evaluations.management.base import Exit, JointdashCommand, add_json_option, printable
 from evaluations.management.follow import run_with_own_worker
+from evaluations.management.gate_files import add_gate_file_options, check_gate_files, write_gate_files
+from evaluations.management.remote import check_on_server, run_on_server
 from evaluations.management.terminal import print_report
 from evaluations.services.dispatch import check_broker
 from evaluations.services.reports import report_of
@@ -16,21 +24,41 @@ class Command(JointdashCommand):
     help = "Store an experiment file, run it and print the report. Nothing else need be running."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("experiment", type=Path, metavar="EXPERIMENT.yaml")
-        parser.add_argument(
-            "--dry-run", action="store_true", help="check the file and show its load; store and send nothing"
-        )
+        add = parser.add_argument
+        add("experiment", type=Path, metavar="EXPERIMENT.yaml")
+        add("--dry-run", action="store_true", help="check the file and show its load; store and send nothing")
+        add("--server", metavar="URL", help="run it on this shared server, with the token in JOINTDASH_TOKEN")
+        add("--idempotency-key", default="", metavar="KEY", help="with --server: the same key gives the same run")
+        add_gate_file_options(parser)
         add_json_option(parser)
         super().add_arguments(parser)
+        # On a server, the token says which project is meant.
+        parser.set_defaults(project=None)
 
     def perform(self, **options: Any) -> Exit:
-        data = read_local_file(options["project"], options["experiment"])
-        if options["dry_run"]:
-            plans = check_experiment(options["project"], data)
-            size = {"requests": plans.requests if plans else 0, "seconds": plans.seconds if plans else 0}
-            load = f"Its load is {plans.describe()}." if plans else "It sends no load."
-            print(json.dumps(size) if options["json"] else f"The experiment can be run. {load}")
-            return Exit.DONE
-        check_broker()
-        run = run_with_own_worker(save_experiment(options["project"], data))
-        return print_report(report_of(run), options["json"])
+        check_gate_files(options)
+        path, project, key = options["experiment"], options["project"], options["idempotency_key"]
+        if options["server"] is not None:
+            server = Server(options["server"], os.environ.get("JOINTDASH_TOKEN", "").strip())
+            if options["dry_run"]:
+                return _print_plan(check_on_server(server, project, path), options["json"])
+            report, link = run_on_server(server, project, path, key)
+        elif key:
+            raise InputError("--idempotency-key is only for --server.")
+        else:
+            data = read_local_file(project := "default" if project is None else project, path)
+            if options["dry_run"]:
+                return _print_plan(plan_facts(check_experiment(project, data)), options["json"])
+            check_broker()
+            run = run_with_own_worker(save_experiment(project, data))
+            report, link = report_of(run), settings.PUBLIC_URL and settings.PUBLIC_URL + run.get_absolute_url()
+        code = print_report(report, options["json"], link)
+        write_gate_files(report, options, link)
+        return code
+
+
+def _print_plan(plan: dict[str, Any], as_json: bool) -> Exit:
+    load = f"Its load is {plan['load']}." if plan["load"] else "It sends no load."
+    size = {key: plan[key] for key in ("requests", "seconds")}
+    print(json.dumps(size) if as_json else printable(f"The experiment can be run. {load}"))
+    return Exit.DONE

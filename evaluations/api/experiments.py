@@ -1,0 +1,137 @@
+"""Experiments, as settings or as files."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from evaluations.api.base import ArchiveFilter, Archiving, Body, Endpoint, Listing, download
+from evaluations.api.sent_files import ExperimentFileIn, sent_experiment
+from evaluations.core.spec import ExperimentSpec
+from evaluations.formats.experiment_writer import write_experiment
+from evaluations.load.plan import plan_facts
+from evaluations.models import Experiment
+from evaluations.services.access import Action
+from evaluations.services.planning import plans_of
+from evaluations.services.save_experiment import check_experiment, save_experiment
+from evaluations.services.submit_experiment import copy_experiment, current_spec, settings_of, submit_settings
+
+
+class ExperimentOut(serializers.ModelSerializer):
+    url = serializers.CharField(source="get_absolute_url")
+
+    class Meta:
+        model = Experiment
+        fields = ["id", "name", "judged_set", "traffic_log", "updated_at", "archived_at", "url"]
+
+
+class Experiments(Listing):
+    """The project's experiments."""
+
+    needs, needs_to_change, serializer_class = Action.READ, Action.CONFIGURE, ExperimentOut
+    filterset_class, search_fields = ArchiveFilter, ["name"]
+
+    def rows(self) -> QuerySet[Experiment]:
+        return self.project.experiments.defer("settings", "column_files")
+
+    @extend_schema(request=ExperimentSpec, responses={201: ExperimentOut})
+    def post(self, request: Request, slug: str) -> Response:
+        """Make an experiment from the keys of an experiment file. It names its set and its log with `stored`."""
+        return self.shown(submit_settings(self.project, request.data), 201)
+
+
+class ExperimentFiles(Endpoint):
+    needs, serializer_class, parser_classes = Action.CONFIGURE, ExperimentOut, [MultiPartParser]
+
+    @extend_schema(request=ExperimentFileIn)
+    def post(self, request: Request, slug: str) -> Response:
+        """Store an experiment file with the files that it names. It updates the experiment of its name."""
+        return self.shown(save_experiment(slug, sent_experiment(self.project, request.FILES)))
+
+
+class PlanOut(serializers.Serializer):
+    requests = serializers.IntegerField()
+    seconds = serializers.FloatField(allow_null=True)
+    load = serializers.CharField(allow_null=True, help_text="In words.")
+
+
+class CheckFile(Endpoint):
+    needs, serializer_class, parser_classes = Action.CONFIGURE, PlanOut, [MultiPartParser]
+
+    @extend_schema(request=ExperimentFileIn)
+    def post(self, request: Request, slug: str) -> Response:
+        """Check an experiment file and give its load. Nothing is stored or sent."""
+        return self.shown(plan_facts(check_experiment(slug, sent_experiment(self.project, request.FILES))))
+
+
+class OneExperiment(Endpoint):
+    needs, serializer_class = Action.READ, ExperimentOut
+
+    def get(self, request: Request, experiment_id: int) -> Response:
+        """An experiment, without its settings."""
+        return self.shown(self.experiment)
+
+
+class Plan(Endpoint):
+    needs, serializer_class = Action.READ, PlanOut
+
+    def get(self, request: Request, experiment_id: int) -> Response:
+        """The load that a run would send."""
+        return self.shown(plan_facts(plans_of(self.experiment, self.experiment.read_spec())))
+
+
+@extend_schema(responses=ExperimentSpec)
+class Settings(Endpoint):
+    # Not for every reader: an address or a header may hold a key that someone pasted in.
+    needs = Action.CONFIGURE
+
+    def get(self, request: Request, experiment_id: int) -> Response:
+        """The keys of its experiment file, without the defaults."""
+        return Response(settings_of(self.experiment))
+
+    @extend_schema(request=ExperimentSpec)
+    def put(self, request: Request, experiment_id: int) -> Response:
+        """Replace the settings. A file that they named before keeps its stored content."""
+        return self._saved(request.data)
+
+    @extend_schema(request=OpenApiTypes.OBJECT)
+    def patch(self, request: Request, experiment_id: int) -> Response:
+        """Replace the top-level keys that are given. Null takes one back to its default."""
+        settings = settings_of(self.experiment) | request.data
+        return self._saved({key: value for key, value in settings.items() if value is not None})
+
+    def _saved(self, settings: dict[str, Any]) -> Response:
+        saved = submit_settings(self.project, settings, self.experiment, seen_at=self.experiment.updated_at)
+        return Response(settings_of(saved))
+
+
+class ExperimentFile(Endpoint):
+    needs = Action.CONFIGURE
+
+    @extend_schema(responses={(200, "application/yaml"): OpenApiTypes.STR})
+    def get(self, request: Request, experiment_id: int) -> HttpResponse:
+        """The experiment as its YAML file."""
+        return download(write_experiment(current_spec(self.experiment)), "application/yaml", "experiment.yaml")
+
+
+class NameIn(Body):
+    name = serializers.CharField()
+
+
+class CopyExperiment(Endpoint):
+    needs, serializer_class = Action.CONFIGURE, ExperimentOut
+
+    @extend_schema(request=NameIn, responses={201: ExperimentOut})
+    def post(self, request: Request, experiment_id: int) -> Response:
+        """Copy its settings and arms, without its runs or schedules."""
+        return self.shown(copy_experiment(self.experiment, self.given(NameIn)["name"]), 201)
+
+
+class ArchiveExperiment(Archiving):
+    needs, serializer_class, archived = Action.CONFIGURE, ExperimentOut, "experiment"
