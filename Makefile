@@ -20,6 +20,8 @@ benchmark: .venv/.dev
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.rating
+	$(BIN)/python -m benchmarks.imports
+	$(BIN)/python -m benchmarks.traffic_import
 	$(BIN)/python -m benchmarks.sender
 	$(BIN)/python -m benchmarks.memory
 

@@ -82,9 +82,7 @@ def main() -> int:
                 )
     growth = max(each[-1] / each[-2:][0] for each in costs.values())
     met &= growth <= MOST_GROWTH
-    print(
-        f"A label costs {growth:.2f} times as much in the largest file as in the next: target {'met' if met else 'MISSED'}"
-    )
+    print(f"Cost of a label, largest file over the next: {growth:.2f}. Target {'met' if met else 'MISSED'}")
     return 0 if met else 1
 
 

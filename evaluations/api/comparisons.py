@@ -30,8 +30,8 @@ class Compare(Endpoint):
     def get(self, request: Request, slug: str) -> Response:
         """Compare an arm of one run with an arm of another, on the same labels and their shared queries."""
         given = self.given(CompareIn)
-        runs = {side: find_run_in(self.project, given[side]) for side in ("before", "after")}
-        return Response(compare_runs(**given | runs).model_dump(mode="json"))
+        before, after = (find_run_in(self.project, given.pop(side)) for side in ("before", "after"))
+        return Response(compare_runs(before, after, **given).model_dump(mode="json"))
 
 
 class PinIn(Body):

@@ -88,7 +88,7 @@ class OneSet(Endpoint):
     @extend_schema(request=SetChange)
     def patch(self, request: Request, set_id: int) -> Response:
         """Rename a set, or change how it is rated."""
-        given, fields = self.given(SetChange), SetSettingsForm(self.judged_set).initial
+        given, fields = self.given(SetChange), dict(SetSettingsForm(self.judged_set).initial)
         if "scale" in given:
             fields = {key: value for key, value in fields.items() if not key[-1].isdigit()}
             fields |= {f"{key}_{n}": words for n, step in enumerate(given["scale"]) for key, words in step.items()}

@@ -20,8 +20,8 @@ def _named_files(settings: dict[str, Any]) -> Iterator[tuple[Place, str]]:
     for section, keys in FILE_KEYS.items():
         held = settings.get(section)
         for place, part in enumerate(held) if isinstance(held, list) else [(None, held)]:
-            for key in keys if isinstance(part, dict) else ():
-                if isinstance(name := part.get(key), str):
+            for key in keys:
+                if isinstance(part, dict) and isinstance(name := part.get(key), str):
                     yield (section, key) if place is None else (section, place, key), name
 
 

@@ -94,7 +94,8 @@ def try_arm(
 def _alone(arm: Mapping[str, Any], within: ExperimentSpec | None) -> ExperimentSpec:
     if "url" not in arm:
         raise InputError("Give the address to send the test to.")
-    response = {key: value for key, value in arm.get("response", {}).items() if key != "columns"}
+    if isinstance(response := arm.get("response", {}), dict):
+        response = {key: value for key, value in response.items() if key != "columns"}
     first = expand_grids({"arms": [{"name": "This arm", **arm, "response": response}]})[0]["arms"][:1]
     shared = {"depth": within.depth, "load": {"timeout_ms": within.load.timeout_ms}} if within else {}
     return checked_spec({"name": "test", "judged_set": {"stored": ""}, "arms": first} | shared)

@@ -38,7 +38,7 @@ def test_from_nothing_to_a_failed_gate_on_a_pinned_run(api, engine, experiment):
     first = report(api, experiment)
     api("put", experiment + "pin/", {"run": first["run"], "arm": "A"}, status=204)
     arm = api.rows(experiment + "arms/")[0]
-    api("put", f"{experiment}arms/{arm['id']}/", engine.arm("A", answering(["okay", "best"]), path="worse"))
+    api("put", f"{experiment}arms/{arm['id']}/", engine.arm("A", answering(["okay", "best"])))
     second = report(api, experiment)
     assert (first["arms"][0]["metrics"]["ndcg@10"], second["gate"]) == (1, "fail")
 
@@ -63,7 +63,7 @@ def test_settings_are_changed_by_key_and_refused_by_place(api, experiment):
 
 
 def test_arms_are_added_from_a_grid_archived_and_restored(api, engine, experiment):
-    grid = engine.arm("top {{grid.n}}", path="grid") | {"grid": {"n": [25, 50]}}
+    grid = engine.arm("top {{grid.n}}", params={"q": "{{query}}", "top": "{{grid.n}}"}, grid={"n": [25, 50]})
     arms = api("post", experiment + "arms/", grid, status=201)["results"]
     assert [arm["name"] for arm in arms] == ["A", "top 25", "top 50"]
     api("delete", f"{experiment}arms/{arms[1]['id']}/", status=204)
@@ -104,13 +104,9 @@ def test_a_query_with_no_text_is_never_sent(api, experiment, shop):
     assert "'17' has no text" in api("post", experiment + "runs/", status=400)["detail"]
 
 
-@pytest.mark.parametrize(
-    "odd",
-    [{"name": 5}, {"name": None}, {"arms": 5}, {"arms": [5]}, {"arms": [{"grid": 5}]}, {"judged_set": []}],
-    ids=str,
-)
-def test_settings_of_the_wrong_type_are_refused(api, experiment, shop, odd):
-    assert api("patch", experiment + "settings/", odd, status=400)["detail"]
-    for arm in (odd, {"url": 5, "response": 5, "grid": 5}, {"rankings": "/etc/hostname", "name": "file"}):
+def test_settings_of_the_wrong_type_are_refused(api, experiment, shop):
+    for odd in [{"name": 5}, {"name": None}, {"arms": 5}, {"arms": [5]}, {"arms": [{"grid": 5}]}, {"judged_set": []}]:
+        assert api("patch", experiment + "settings/", odd, status=400)["detail"]
+    for arm in [{}, {"name": 5}, {"url": 5, "response": 5, "grid": 5}, {"rankings": "labels.csv", "name": "file"}]:
         api("post", experiment + "arms/", arm, status=400)
         api("post", shop + "test-connection/", arm, status=400)

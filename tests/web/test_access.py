@@ -3,13 +3,15 @@ import re
 import pytest
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.test import Client
 from django.urls import reverse
 
+from evaluations.api.urls import urlpatterns as API
 from evaluations.models import Role, Run
-from evaluations.services.labels import add_batch
 from evaluations.services.members import admin_without_password, set_role, sign_in_link
 from jointdash.urls import urlpatterns
+from tests.everything import one_of_everything
 from tests.in_process import finished_run
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -19,10 +21,18 @@ DECIDERS = RUNNERS | {"manager"}
 READERS = DECIDERS | {"viewer"}
 RATERS = DECIDERS | {"rater"}
 OUTSIDE_PROJECTS = {"home", "sign-in", "sign-in-link", "sign-out", "password", "rating", "invitation"}
+OUTSIDE_PROJECTS |= {"new-project", "api-docs"}
 NOT_FOR_EVERY_READER = {
     **dict.fromkeys(["start-run", "cancel-run", "judge-settings", "document-lookup", "remove-lookup"], RUNNERS),
     **dict.fromkeys(["upload-rankings", "run-columns", "remove-column", "record-decision"], DECIDERS),
     **dict.fromkeys(["make-link", "revoke-link", "pool-run", "rescore-run"], DECIDERS),
+    **dict.fromkeys(["project-sets", "new-set", "project-traffic", "new-traffic"], DECIDERS),
+    **dict.fromkeys(["new-experiment", "import-experiment", "first-arm", "test-first-arm", "pin-run"], RUNNERS),
+    **dict.fromkeys(["experiment-settings", "copy-experiment", "archive-experiment", "experiment-file"], RUNNERS),
+    **dict.fromkeys(["download-experiment", "arms", "edit-arm", "test-arm", "change-arm"], RUNNERS),
+    **dict.fromkeys(["new-schedule", "preview-schedule", "edit-schedule", "change-schedule"], RUNNERS),
+    **dict.fromkeys(["notifications", "new-channel", "edit-channel", "test-channel", "remove-channel"], RUNNERS),
+    **dict.fromkeys(["secrets", "remove-secret"], RUNNERS),
     **dict.fromkeys(["rate", "rate-exchange", "own-grades"], RATERS),
 }
 SHARED = [route for route in urlpatterns if route.name.startswith("shared-")]
@@ -34,33 +44,24 @@ def address(route, run, token="", **more):
     return reverse(route.name, kwargs={name: values[name] for name in route.pattern.converters})
 
 
-def test_every_route_in_a_project_checks_the_role(engine, experiment_file):
-    run = finished_run(experiment_file(engine.arm("A")))
-    judged_set, clients = run.experiment.judged_set, {}
-    batch = add_batch(judged_set, "clicks", "clicks", [], None)
-    frozen = {
-        "frozen_endpoint": {"base_url": "", "model": "m"},
-        "frozen_brief": {},
-        "prompt_version": 1,
-        "pairs": [],
-        "total": 0,
-        "cap": 0,
-    }
-    job = judged_set.judge_jobs.create(kind="fill", status="finished", **frozen)
+def test_every_page_in_a_project_checks_the_role(engine, experiment_file):
+    values, clients = one_of_everything(engine, experiment_file), {}
+    run = Run.objects.get()
     for project, role in [("other", Role.ADMIN), *(("default", role) for role in Role)]:
         client = clients[role if project == "default" else project] = Client()
         client.force_login(set_role(project, f"{role}-of-{project}", role))
-    for route in (route for route in urlpatterns if route.name not in OUTSIDE_PROJECTS and route not in SHARED):
-        url = address(route, run, set_id=judged_set.pk, batch_id=batch.pk, job_id=job.pk)
-        url += f"?query={judged_set.queries.first().pk}&doc=best" * (route.name == "set-pair")
-        allowed = NOT_FOR_EVERY_READER.get(route.name, DECIDERS if url.startswith("/sets/") else READERS)
+    for route in (route for route in urlpatterns if route.name not in OUTSIDE_PROJECTS and route not in SHARED + API):
+        url = address(route, run, **values) + f"?query={values['query_id']}&doc=best" * (route.name == "set-pair")
+        usual = DECIDERS if url.startswith(("/sets/", "/traffic/")) else READERS
+        allowed = NOT_FOR_EVERY_READER.get(route.name, usual)
         methods = [each for each in ("get", "post") if getattr(clients["other"], each)(url).status_code != 405]
         assert methods, url
         for method in methods:
-            stranger = getattr(Client(), method)(url)
-            assert stranger.status_code == 403 if url.startswith("/api/") else stranger.url.startswith("/sign-in/")
+            assert getattr(Client(), method)(url).url.startswith("/sign-in/")
             for role, client in clients.items():
-                status = getattr(client, method)(url).status_code
+                with transaction.atomic():
+                    status = getattr(client, method)(url).status_code
+                    transaction.set_rollback(True)
                 expected = {404} if role == "other" else {200, 302, 400} if role in allowed else {403}
                 assert status in expected, (url, method, role)
 

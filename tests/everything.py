@@ -1,0 +1,30 @@
+"""One of each thing that an address can name, for the tests that walk every route."""
+
+from evaluations.services.channels import save_channel
+from evaluations.services.labels import add_batch
+from evaluations.services.schedules import save_schedule
+from tests.in_process import finished_run
+
+
+def one_of_everything(engine, experiment_file):
+    """Gives a value for each argument of a route."""
+    run = finished_run(experiment_file(engine.arm("A")))
+    experiment, judged_set = run.experiment, run.experiment.judged_set
+    frozen = {"frozen_endpoint": {"base_url": "", "model": "m"}, "frozen_brief": {}, "prompt_version": 1}
+    job = judged_set.judge_jobs.create(kind="fill", status="finished", pairs=[], total=0, cap=0, **frozen)
+    return {
+        "slug": "default",
+        "experiment_id": experiment.pk,
+        "arm_id": experiment.arms().get().pk,
+        "schedule_id": save_schedule(experiment, "0 2 * * *", "UTC").pk,
+        "channel_id": save_channel(experiment.project, "mail", "email", recipients=["team@example.com"])[0].pk,
+        "log_id": experiment.traffic_log_id,
+        "run_id": run.pk,
+        "set_id": judged_set.pk,
+        "query_id": judged_set.queries.first().pk,
+        "batch_id": add_batch(judged_set, "clicks", "clicks", [], None).pk,
+        "job_id": job.pk,
+        "number": 1,
+        "link_id": 1,
+        "token_id": 0,
+    }
