@@ -69,7 +69,7 @@ def test_a_run_without_load_neither_fails_nor_meets_the_slo(saved):
 
 
 def test_each_kind_of_run_checks_its_part_of_the_gate_and_says_what_it_skips(saved):
-    experiment = saved(constraints={"p95_ms": 0.001}, gate={"arm": "B", "max_p95_rise": 10})
+    experiment = saved(constraints={"p95_ms": 0.001}, gate={"arm": "B", "max_p95_rise": 4})
     nightly, weekly = (report_of(work_through(start_run(experiment, jobs=[job]))) for job in ("quality", "latency"))
     outcomes = [{check.name: check.outcome for check in report.gate_checks} for report in (nightly, weekly)]
     assert (nightly.gate, outcomes[0]["nDCG@10"], outcomes[0]["p95"]) == ("pass", "pass", "skipped")
