@@ -7,6 +7,7 @@ from django.db import transaction
 
 from evaluations.core.errors import InputError
 from evaluations.models import Experiment, Project, Run
+from evaluations.services.rating_queue import lock
 from evaluations.services.start_run import start_run
 
 LONGEST_KEY = 200
@@ -31,15 +32,16 @@ def start_once(
         raise InputError(f"An idempotency key is at most {LONGEST_KEY} printable characters.")
     if run := _started(project, key, asked):
         return run, False
-    # Before the lock, since it may be a long import.
+    # Before the locks, since it may be a long import.
     experiment = save()
     with transaction.atomic():
+        # The set first, as every save takes them. In any other order two pipelines would wait for each other.
+        lock(experiment.judged_set)
         Project.objects.select_for_update(no_key=True).get(pk=project.pk)
         if run := _started(project, key, asked):
             return run, False
-        # Another pipeline may have saved its own file under this name meanwhile.
-        if Experiment.objects.select_for_update().get(pk=experiment.pk).updated_at != experiment.updated_at:
-            experiment = save()
+        # Another pipeline may have saved its own file under this name meanwhile, or its own labels in this set.
+        experiment = Experiment.objects.select_for_update().get(pk=save().pk)
         run = start_run(experiment, user, always_new=True, jobs=jobs)
         if key:
             project.run_keys.create(key=key, digest=asked, run=run)

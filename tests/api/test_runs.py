@@ -4,9 +4,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from evaluations.formats.bundle import bundle
 from evaluations.models import Experiment, Run
 from evaluations.services import keyed_runs
-from evaluations.services.reports import report_of
+from evaluations.services.reports import frozen_facts, report_of
 from evaluations.services.save_experiment import save_experiment
 from evaluations.services.submit_experiment import read_local_file
+from tests.conftest import QUERIES
 from tests.engine import answering
 from tests.in_process import finished_run, work_through
 
@@ -76,6 +77,25 @@ def test_a_run_is_of_the_file_that_was_sent_though_another_is_saved_meanwhile(ap
     project = save_experiment("default", ours).project
     run, _ = keyed_runs.start_once(project, project.memberships.get().user, "", "", save)
     assert [arm.name for arm in run.spec.arms] == ["A", "B"]
+
+
+def test_a_run_has_the_labels_that_were_sent_though_another_changes_their_set(api, engine, experiment_file, path):
+    ours = read_local_file("default", path)
+    experiment = save_experiment("default", ours)
+    save_experiment("default", read_local_file("default", experiment_file(engine.arm("A"), name="theirs")))
+    api(
+        "post", f"sets/{experiment.judged_set_id}/labels/", {"labels": [{"query_key": "q0", "doc_id": "x", "grade": 0}]}
+    )
+    theirs = [read_local_file("default", experiment_file(engine.arm("A"), name="theirs", queries=QUERIES[:3]))]
+
+    def save():
+        saved = save_experiment("default", ours)
+        if theirs:
+            save_experiment("default", theirs.pop())
+        return saved
+
+    run, _ = keyed_runs.start_once(experiment.project, experiment.project.memberships.get().user, "", "", save)
+    assert len(frozen_facts(run).queries) == len(QUERIES)
 
 
 def test_what_lies_behind_a_report(api, path):
