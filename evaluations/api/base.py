@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import IO, Any, cast
 
 import orjson
@@ -62,13 +62,22 @@ class Pages(PageNumberPagination):
     page_size, page_size_query_param, max_page_size = PAGE_SIZE, "page_size", LARGEST_PAGE
 
 
-class Body(serializers.Serializer):
-    """A misspelt key is refused, since ignoring it would do something other than what was asked."""
+class Search(SearchFilter):
+    def get_schema_operation_parameters(self, view: Any) -> list[Any]:
+        return super().get_schema_operation_parameters(view) if hasattr(view, "search_fields") else []
 
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    """Ignoring a misspelt key would do something other than what was asked."""
+    if unknown := [key for key in given if key not in known]:
+        problem = f"Unknown key. The keys are: {', '.join(known) or 'none'}."
+        raise exceptions.ValidationError({key: [problem] for key in unknown})
+
+
+class Body(serializers.Serializer):
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
-            known = ", ".join(self.fields) or "none"
-            raise exceptions.ValidationError({key: [f"Unknown key. The keys are: {known}."] for key in unknown})
+        if isinstance(data, dict):
+            refuse_unknown(data, self.fields)
         return super().to_internal_value(data)
 
 
@@ -80,11 +89,14 @@ class Endpoint(GenericAPIView):
     authentication_classes = [BearerToken, SessionAuthentication]
     parser_classes: list[type] = [BoundedJson]
     pagination_class: type | None = Pages
-    filter_backends = [DjangoFilterBackend, SearchFilter]
+    filter_backends = [DjangoFilterBackend, Search]
     needs: Action
     """What a GET needs."""
     needs_to_change: Action | None = None
     """What any other method needs, if that is more."""
+    takes_what_if = False
+    list_parameters: tuple[str, ...] = ()
+    """What a list takes beside its paging and its filters."""
 
     project: Project
     experiment: Experiment
@@ -96,7 +108,10 @@ class Endpoint(GenericAPIView):
         """The role is checked here, before any handler, so that none can forget it."""
         super().initial(request, *args, **path)
         self.user = cast(User, request.user)
-        action = self.needs if request.method in ("GET", "HEAD", "OPTIONS") else self.needs_to_change or self.needs
+        if "\0" in request.path:
+            raise Http404
+        is_read = request.method in ("GET", "HEAD", "OPTIONS")
+        action = self.needs if is_read else self.needs_to_change or self.needs
         if "slug" in path:
             self.project = find_project(self.user, path["slug"], action)
         elif "set_id" in path:
@@ -111,6 +126,16 @@ class Endpoint(GenericAPIView):
         elif "run_id" in path:
             self.run = find_run(self.user, path["run_id"], action)
             self.project = self.run.experiment.project
+        if not is_read and not self.takes_what_if:
+            refuse_unknown(request.query_params, ())
+
+    def paginate_queryset(self, rows: Any) -> Any:
+        known = [each["name"] for each in self.paginator.get_schema_operation_parameters(self)]
+        if isinstance(self, ListAPIView):
+            filters = DjangoFilterBackend().get_filterset_class(self, rows)
+            known += [*(filters.base_filters if filters else ()), *["search"] * hasattr(self, "search_fields")]
+        refuse_unknown(self.request.query_params, [*known, *self.list_parameters])
+        return super().paginate_queryset(rows)
 
     def handle_exception(self, error: Exception) -> Response:
         if isinstance(error, InputError):

@@ -52,7 +52,7 @@ class ExperimentFiles(Endpoint):
     @extend_schema(request=ExperimentFileIn)
     def post(self, request: Request, slug: str) -> Response:
         """Store an experiment file with the files that it names. It updates the experiment of its name."""
-        return self.shown(save_experiment(slug, sent_experiment(self.project, request.FILES)))
+        return self.shown(save_experiment(slug, sent_experiment(self.project, request)))
 
 
 class PlanOut(serializers.Serializer):
@@ -67,7 +67,7 @@ class CheckFile(Endpoint):
     @extend_schema(request=ExperimentFileIn)
     def post(self, request: Request, slug: str) -> Response:
         """Check an experiment file and give its load. Nothing is stored or sent."""
-        return self.shown(plan_facts(check_experiment(slug, sent_experiment(self.project, request.FILES))))
+        return self.shown(plan_facts(check_experiment(slug, sent_experiment(self.project, request))))
 
 
 class OneExperiment(Endpoint):

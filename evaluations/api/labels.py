@@ -1,5 +1,6 @@
 """A judged set's labels, one by one and in bulk."""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.pagination import CursorPagination
+from rest_framework.exceptions import NotFound
+from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -33,6 +35,12 @@ class InOrder(CursorPagination):
     """Labels are only ever added, so a cursor misses none, and a million need not be counted."""
 
     ordering, page_size, page_size_query_param, max_page_size = "id", PAGE_SIZE, "page_size", LARGEST_PAGE
+
+    def decode_cursor(self, request: Request) -> Cursor | None:
+        cursor = super().decode_cursor(request)
+        if cursor and cursor.position is not None and not re.fullmatch("[0-9]{1,18}", str(cursor.position)):
+            raise NotFound(self.invalid_cursor_message)
+        return cursor
 
 
 class LabelOut(serializers.ModelSerializer):

@@ -41,6 +41,7 @@ class ScoresOut(serializers.Serializer):
 
 class RunQueries(OfReport):
     serializer_class, filter_backends = ScoresOut, []
+    list_parameters = ("rescore", "query_class")
 
     @extend_schema(parameters=[RESCORE, OpenApiParameter("query_class")], responses=ScoresOut(many=True))
     def get(self, request: Request, run_id: int) -> Response:
@@ -208,6 +209,7 @@ class Links(Listing):
     @extend_schema(request=None, responses={201: LinkOut})
     def post(self, request: Request, run_id: int) -> Response:
         """Make a read-only link."""
+        self.given(Body)
         if self.run.is_active:
             raise InputError("This run is still under way.")
         return self.shown(share_links.share(self.run, self.user, {}), 201)

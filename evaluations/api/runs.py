@@ -86,7 +86,7 @@ class Runs(Listing):
     @extend_schema(request=ExperimentFileIn, parameters=[KEY], responses={201: RunOut, 200: RunOut})
     def post(self, request: Request, slug: str) -> Response:
         """Store an experiment file and start a run of just that file, as `jointdash run --server` does."""
-        data, key = sent_experiment(self.project, request.FILES), request.headers.get(KEY.name, "")
+        data, key = sent_experiment(self.project, request), request.headers.get(KEY.name, "")
         run, is_new = start_once(
             self.project, self.user, key, digest_of(request.FILES), lambda: save_experiment(slug, data)
         )
@@ -136,7 +136,7 @@ class CancelRun(Endpoint):
 class OfReport(Endpoint):
     """Each query parameter that the route does not take itself is a what-if, as in the report's address."""
 
-    needs = Action.READ
+    needs, takes_what_if = Action.READ, True
 
     def opened(self) -> OpenRun:
         return OpenRun(self.run, self.request.query_params.get("rescore", ""))

@@ -86,6 +86,7 @@ class RunSchedule(Endpoint):
     @extend_schema(request=None, responses={201: RunOut})
     def post(self, request: Request, experiment_id: int, schedule_id: int) -> Response:
         """Run a schedule's jobs now, unless the experiment has a run under way."""
+        self.given(Body)
         return self.shown(run_now(get_object_or_404(self.experiment.schedules, pk=schedule_id), self.user), 201)
 
 

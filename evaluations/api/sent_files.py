@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from django.core.files.uploadedfile import UploadedFile
 from django.utils.datastructures import MultiValueDict
 from rest_framework import serializers
+from rest_framework.request import Request
 
 from evaluations.core.errors import InputError
 from evaluations.formats.bundle import BEIR_FILES, EXPERIMENT, FILE
@@ -28,9 +29,13 @@ class ExperimentFileIn(serializers.Serializer):
     )
 
 
-def sent_experiment(project: Project, uploads: Uploads) -> ExperimentData:
+def sent_experiment(project: Project, request: Request) -> ExperimentData:
+    uploads = request.FILES
     if EXPERIMENT not in uploads:
         raise InputError(f"Send the experiment file as multipart/form-data, in a part named '{EXPERIMENT}'.")
+    for part in request.data:
+        if part not in uploads or not (part in (EXPERIMENT, "files") or part.startswith(FILE)):
+            raise InputError(f"The part '{part}' is not taken. Send only files, as {EXPERIMENT}, files or {FILE}NAME.")
     with temporary_files() as files:
         sent = {str(upload.name): files.path(upload) for upload in uploads.getlist("files")}
         for part in uploads:

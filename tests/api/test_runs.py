@@ -127,3 +127,18 @@ def test_decisions_links_and_columns(api, path, client):
     assert [arm["metrics"]["off_topic"] for arm in api("get", route + "report/")["arms"]] == [3, 1]
     api("delete", route + "columns/off_topic/", status=204)
     assert api.rows(route + "columns/") == []
+
+
+def test_what_a_route_does_not_take_is_refused_and_not_ignored(api, path):
+    run = finished_run(path)
+    assert "dry_run" in api("post", "projects/default/runs/", parts(path) | {"dry_run": "1"}, 400, form=True)["detail"]
+    assert "jobs" in api("post", f"experiments/{run.experiment_id}/runs/?jobs=quality", status=400)["fields"]
+    api("post", f"runs/{run.pk}/links/?p95_ms=600", status=400)
+    api("post", f"runs/{run.pk}/links/", {"p95_ms": 600}, status=400)
+    assert (Run.objects.count(), run.share_links.count()) == (1, 0)
+    for route in ("projects/default/runs/?stauts=failed", "projects/default/runs/?search=x"):
+        assert "status" in str(api("get", route, status=400)["fields"])
+    api("get", f"sets/{run.experiment.judged_set_id}/labels/?query_key=q1", status=400)
+    api("get", f"runs/{run.pk}/queries/?baseline=B", status=400)
+    api("get", f"sets/{run.experiment.judged_set_id}/labels/?cursor=cD1hYmM%3D", status=404)
+    api("delete", "projects/default/secrets/a%00/", status=404)
