@@ -124,7 +124,9 @@ class RescoreOut(serializers.ModelSerializer):
 
 
 class RescoreIn(Body):
-    without = serializers.ListField(child=serializers.ChoiceField(["clicks", "model"]), default=list)
+    without = serializers.ListField(
+        child=serializers.ChoiceField(["clicks", "model"]), required=False, help_text="By default, as in the run."
+    )
 
 
 class Rescores(Listing):
@@ -138,7 +140,8 @@ class Rescores(Listing):
     @extend_schema(request=RescoreIn, responses={201: RescoreOut})
     def post(self, request: Request, run_id: int) -> Response:
         """Score the stored rankings on today's labels. No arm is called."""
-        return self.shown(rescore(self.run, self.user.get_username(), set(self.given(RescoreIn)["without"])), 201)
+        without = self.given(RescoreIn).get("without", self.run.spec.judged_set.without)
+        return self.shown(rescore(self.run, self.user.get_username(), set(without)), 201)
 
 
 class PoolIn(Body):

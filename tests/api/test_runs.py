@@ -142,3 +142,13 @@ def test_what_a_route_does_not_take_is_refused_and_not_ignored(api, path):
     api("get", f"runs/{run.pk}/queries/?baseline=B", status=400)
     api("get", f"sets/{run.experiment.judged_set_id}/labels/?cursor=cD1hYmM%3D", status=404)
     api("delete", "projects/default/secrets/a%00/", status=404)
+
+
+def test_a_rescore_leaves_out_what_its_run_left_out(api, engine, experiment_file):
+    files = {"queries": "queries.csv", "labels": "labels.csv", "without": ["model"]}
+    run = finished_run(experiment_file(engine.arm("A"), jobs=["quality"], judged_set=files))
+    guess = {"source": "model", "labels": [{"query_key": "q0", "doc_id": "unseen", "grade": 3}]}
+    api("post", f"sets/{run.experiment.judged_set_id}/labels/", guess)
+    for body, added in (({}, 0), ({"without": []}, 1)):
+        api("post", f"runs/{run.pk}/rescores/", body, status=201)
+        assert api("get", f"runs/{run.pk}/report/?rescore=latest")["rescore"]["added"] == added
