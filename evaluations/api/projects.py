@@ -142,7 +142,7 @@ class TokenOut(serializers.ModelSerializer):
 
 
 class Tokens(Listing):
-    """The caller's tokens, or for an admin everyone's. No route makes one, so no token can make another."""
+    """The token in use, a signed-in person's own, or for an admin everyone's. No route makes one."""
 
     needs, serializer_class = Action.READ, TokenOut
 

@@ -35,7 +35,7 @@ def held_to(token: ApiToken) -> User:
     return token.owner
 
 
-def _token(user: Visitor) -> ApiToken | None:
+def token_in_use(user: Visitor) -> ApiToken | None:
     return getattr(user, "token", None)
 
 
@@ -43,11 +43,11 @@ def projects_of(user: Visitor) -> QuerySet[Project]:
     if not isinstance(user, User):
         return Project.objects.none()
     projects = Project.objects.all() if user.is_superuser else Project.objects.filter(memberships__user=user)
-    return projects.filter(pk=token.project_id) if (token := _token(user)) else projects
+    return projects.filter(pk=token.project_id) if (token := token_in_use(user)) else projects
 
 
 def _role(user: Visitor, project: Project) -> str | None:
-    if not isinstance(user, User) or ((token := _token(user)) and token.project_id != project.pk):
+    if not isinstance(user, User) or ((token := token_in_use(user)) and token.project_id != project.pk):
         return None
     return (
         Role.ADMIN
@@ -61,7 +61,7 @@ def may(user: Visitor, project: Project, action: Action) -> bool:
 
 
 def allowed(user: Visitor, project: Project) -> set[Action]:
-    role, token = _role(user, project), _token(user)
+    role, token = _role(user, project), token_in_use(user)
     return {action for action in Action if role in action.roles and (not token or token.role in action.roles)}
 
 
@@ -72,7 +72,7 @@ def _require(user: Visitor, project: Project, action: Action) -> None:
         raise Http404
     if role not in action.roles:
         raise PermissionDenied(f"Your role in {project} is {role}, which cannot {action.wording}.")
-    if (token := _token(user)) and token.role not in action.roles:
+    if (token := token_in_use(user)) and token.role not in action.roles:
         raise PermissionDenied(f"This token's role is {token.role}, which cannot {action.wording}.")
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from evaluations.core.errors import InputError
 from evaluations.models import ApiToken, Project, Role
-from evaluations.services.access import Action, allowed, may
+from evaluations.services.access import Action, allowed, may, token_in_use
 
 PREFIX = "jd_"
 USE_NOTED_EVERY = timedelta(minutes=1)
@@ -42,9 +42,11 @@ def make_token(project: Project, owner: User, name: str, role: str, days: int | 
 
 
 def tokens_seen_by(user: User, project: Project) -> QuerySet[ApiToken]:
-    """A person's own, and for an admin everyone's."""
+    """A person's own, and for an admin everyone's. A lesser token must not be able to end its owner's others."""
     tokens = open_tokens().filter(project=project).select_related("owner")
-    return tokens if may(user, project, Action.ADMINISTER) else tokens.filter(owner=user)
+    if may(user, project, Action.ADMINISTER):
+        return tokens
+    return tokens.filter(pk=token.pk) if (token := token_in_use(user)) else tokens.filter(owner=user)
 
 
 def revoke_token(user: User, project: Project, token_id: int) -> bool:

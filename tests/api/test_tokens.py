@@ -107,3 +107,11 @@ def test_members_and_secrets():
 )
 def test_a_bad_body_is_refused_with_its_cause(body, status, words):
     assert words in str(Api(token_of())("put", "projects/default/secrets/KEY/", body, status=status))
+
+
+def test_a_token_below_admin_sees_and_revokes_only_itself():
+    pipeline, reader = Api(token_of()), Api(token_of(Role.VIEWER, owner_role=Role.ENGINEER))
+    first, second = ApiToken.objects.order_by("pk")
+    reader("delete", f"projects/default/tokens/{first.pk}/", status=404)
+    assert [row["id"] for row in pipeline.rows("projects/default/tokens/")] == [first.pk]
+    reader("delete", f"projects/default/tokens/{second.pk}/", status=204)
