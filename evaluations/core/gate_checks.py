@@ -49,6 +49,10 @@ class Checks:
         ]
 
     def all(self) -> list[GateCheck]:
+        if not self.rule.run and self.rule.arm == self.report.baseline:
+            words = f"{self.rule.arm} is the baseline, so only its limits are checked. Pin a run, or gate another arm"
+            alone = GateCheck(kind="quality", name="Against the baseline", outcome="skipped", message=words)
+            return [*self._limits(), alone]
         return [*self._limits(), *self._quality(), *self._serving()]
 
     def _limits(self) -> Iterator[GateCheck]:

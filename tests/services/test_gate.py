@@ -243,3 +243,10 @@ def test_ranking_files_are_gated_on_an_own_column_against_a_pinned_run(experimen
 
     gate = {"arm": "A", "run": run(2).pk, "max_drop": 1}
     assert [report_of(run(ungrounded, gate=gate)).gate for ungrounded in (0, 3, 4)] == ["pass", "pass", "fail"]
+
+
+def test_the_baseline_is_not_said_to_pass_against_itself(experiment_file):
+    gate = {"arm": "A", "max_p95_rise": 0.1, "max_cost_rise": 0.1}
+    report = report_of(ended(experiment_file(arm(usd=1), arm("B"), gate=gate), on(["junk"], *range(12))))
+    assert outcomes(report) == {"Against the baseline": "skipped"}
+    assert "A is the baseline, so only its limits are checked" in describe_gate(report)
