@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 
+from evaluations.core.configuration import arm_settings
 from evaluations.core.gate import describe_gate
 from evaluations.core.message import MOST_LINES, Message
 from evaluations.core.report import Report
@@ -79,11 +80,20 @@ def _news(run: Run, status: Run.Status, problem: str, report: Report | None) -> 
     if report.gate != "pass" and (gate := describe_gate(report)):
         event, how = (Event.REGRESSION, "failed") if report.gate else (Event.FAILURE, "could not be decided")
         yield event, f"the gate {how} in run {run.pk}", [gate, report.verdict], {}
-    if (before := _previous_report(run)) and (was := orjson.loads(before.document)["winner"]) != report.winner:
+    if not (before := _previous_report(run)):
+        return
+    was = orjson.loads(before.document)["winner"]
+    if was != report.winner and not _is_renamed(before.run, was, run, report.winner):
         change = f"{report.winner or 'No arm'} wins, where {was or 'no arm'} won run {before.run_id}."
         lines = [change, report.verdict, " ".join(report.verdict_notes)]
         previous = {"previous_run": before.run_id, "previous_winner": was}
         yield Event.WINNER_CHANGED, f"the winner changed in run {run.pk}", lines, previous
+
+
+def _is_renamed(earlier: Run, was: str | None, run: Run, now: str | None) -> bool:
+    if was is None or now is None or any(arm.name == was for arm in run.spec.arms):
+        return False
+    return arm_settings(earlier.spec, was) == arm_settings(run.spec, now)
 
 
 def _previous_report(run: Run) -> StoredReport | None:

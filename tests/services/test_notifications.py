@@ -185,3 +185,10 @@ def test_a_bad_channel_is_refused(settings_):
     with pytest.raises(InputError) as refusal:
         save_channel(ensure_project("default"), "team", **settings_)
     assert ("hush" in str(refusal.value), Channel.objects.count()) == (False, 0)
+
+
+def test_a_renamed_winner_is_no_news(engine, experiment_file):
+    hook(hook_url(engine))
+    a, b = engine.arm("A", answering(FAIR)), engine.arm("B", answering(GOOD))
+    finished_run(experiment_file(a, b, jobs=["quality"]))
+    assert events(finished_run(experiment_file(a, b | {"name": "Reranker"}, jobs=["quality"]))) == []
