@@ -18,10 +18,14 @@ from evaluations.services.reports import frozen_facts, measure
 
 
 def live_queries(judged_set: JudgedSet, frozen: Sequence[judged.Query]) -> dict[str, int]:
-    """The primary key, by key, of each of a run's queries that the set still has with the same text."""
+    """The primary key, by key, of each of a run's queries that the set still has with the same text and filters."""
     now = {query.key: query for query in active_queries(judged_set)}
     # A query that the run knew only by its id may have been given a text since.
-    return {each.key: now[each.key].pk for each in frozen if each.key in now and each.text in ("", now[each.key].text)}
+    return {
+        each.key: row.pk
+        for each in frozen
+        if (row := now.get(each.key)) and (not each.text or (each.text, each.filters) == (row.text, row.filters))
+    }
 
 
 def on_todays_labels(run: Run, frozen: RunFacts) -> RunFacts:
