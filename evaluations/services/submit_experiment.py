@@ -35,7 +35,10 @@ def read_local_file(project: str, path: Path) -> ExperimentData:
 def read_sent_file(project: Project, path: Path, sent: Mapping[str, Path]) -> ExperimentData:
     """`sent` has the files that came with it, each under the name that the experiment file gives it."""
     file = YamlFile(path)
-    return read_settings(file.data, SentFiles(project.slug, sent, _namesake(project.slug, file.data)), file.where)
+    earlier = _namesake(project.slug, file.data)
+    data = read_settings(file.data, SentFiles(project.slug, sent, earlier), file.where)
+    _check_kept_files(earlier, data, sent)
+    return data
 
 
 def current_spec(experiment: Experiment) -> ExperimentSpec:
@@ -71,18 +74,23 @@ def submit_settings(
         kind = "an archived" if namesake.archived_at else "an"
         raise SettingsError([(("name",), f"There is already {kind} experiment of this name. Choose another.")])
     data = read_settings(settings, files or SentFiles(project.slug, sent or {}, editing or copying), where)
-    if (earlier := editing or copying) and data.judged_set != earlier.judged_set_id:
-        named = [*(arm.rankings for arm in data.spec.arms), *(own.file for own in data.spec.columns)]
-        if any(name and name not in (sent or {}) for name in named):
-            check_same_queries(earlier.judged_set, data.judged.queries)
+    _check_kept_files(editing or copying, data, sent or {})
     return save_experiment(project.slug, data, editing, seen_at)
+
+
+def _check_kept_files(earlier: Experiment | None, data: ExperimentData, sent: Mapping[str, Path]) -> None:
+    if earlier and data.judged_set != earlier.judged_set_id:
+        named = [*(arm.rankings for arm in data.spec.arms), *(own.file for own in data.spec.columns)]
+        if any(name and name not in sent for name in named):
+            check_same_queries(earlier.judged_set, data.judged.queries)
 
 
 def check_same_queries(made_for: JudgedSet, queries: Iterable[Query]) -> None:
     """Stored rankings and columns go by query id, and would be scored against another query of that id."""
-    texts = {query.key: query.text.casefold() for query in read_queries(made_for).values() if query.text}
+    before = {query.key: query for query in read_queries(made_for).values() if query.text}
     for query in queries:
-        if query.text and texts.get(query.key, query.text.casefold()) != query.text.casefold():
+        was = before.get(query.key, query)
+        if query.text and (was.text.casefold(), was.filters) != (query.text.casefold(), query.filters):
             raise InputError(
                 f"The stored rankings or columns were made for '{made_for}', where the id {query.key} is another "
                 "query than in these labels. Upload files that were made for these labels."
