@@ -61,7 +61,11 @@ def compare_labels(
     stored = labels_of(judged_set).filter(batch__in=batches) if batches else labels_of(judged_set).none()
     rows = _array(stored.order_by("pk").values_list("query", "doc_id", "rater", "grade", "batch").iterator(BATCH))
     twin = next((batch for batch in batches if _says(rows[rows["batch"] == batch.pk], given)), None)
-    held = _Latest.of(rows[np.isin(rows["batch"], [batch.pk for batch in batches if not batch.set_aside])])
+    rows = rows[np.isin(rows["batch"], [batch.pk for batch in batches if not batch.set_aside])]
+    # An experiment's file comes first, as it does when grades are merged.
+    later = np.isin(rows["batch"], [batch.pk for batch in batches if not batch.from_experiment])
+    rows = rows[later.argsort(kind="stable")]
+    held = _Latest.of(rows)
     del rows
     shared = np.isin(given.pairs, held.pairs, assume_unique=True)
     known = int((given.grades[shared] == held.grades[held.pairs.searchsorted(given.pairs[shared])]).sum())

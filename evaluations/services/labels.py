@@ -30,8 +30,9 @@ def read_voices(
     authoritative = {pk for pk, batch in batches.items() if batch.authoritative}
     silenced = set() if set_aside else set(map(tuple, judged_set.raters_set_aside))
     # An experiment's file comes first, however lately it was read again, so that later corrections still stand.
-    later = Case(When(batch__in=[pk for pk, batch in batches.items() if batch.from_experiment], then=0), default=1)
-    order: list[Case | str] = [later, "id"] if any(batch.hidden for batch in batches.values()) else ["id"]
+    files = [pk for pk, batch in batches.items() if batch.from_experiment]
+    later = Case(When(batch__in=files, then=0), default=1)
+    order: list[Case | str] = [later, "id"] if files and max(files) > min(batches) else ["id"]
     rows = Label.objects.filter(query__in=queries, expected=None).order_by(*order)
     latest: dict[tuple[int, str, str, str], float | None] = {}
     for query, doc_id, source, rater, batch, grade in rows.values_list(
