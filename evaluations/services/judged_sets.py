@@ -15,6 +15,8 @@ from evaluations.models.packing import digest
 from evaluations.services.documents import store_documents
 from evaluations.services.label_rows import store_labels
 from evaluations.services.labels import BATCH, active_queries, mark_changed
+from evaluations.services.manage_sets import copy_set
+from evaluations.services.named_sets import free_name
 from evaluations.services.rating_queue import lock
 from evaluations.services.rating_tasks import recount
 
@@ -26,6 +28,7 @@ def staged_judged_set(
     """An identical earlier import, or a new hidden one for the caller to publish. Unpublished, it is removed.
 
     If people have worked on the named experiment's set, it stays that experiment's, and the file updates it.
+    A file of another name updates a copy if other experiments have the set too, since they did not ask for it.
     """
     # Filters are left out where there are none, so that a set stored without them is still recognised.
     content = digest([[query if query.filters else query[:4] for query in data.queries], data.labels, files.source])
@@ -37,6 +40,8 @@ def staged_judged_set(
     ):
         with transaction.atomic():
             if current.digest != content:
+                if current.experiments.exclude(name=experiment).exists() and name != _file_name(current):
+                    current = copy_set(current, free_name(project.slug, name), for_file=True)
                 _update(current, data, files.source, name, content)
             yield current
         return
@@ -51,6 +56,11 @@ def staged_judged_set(
         yield judged_set
     finally:
         JudgedSet.objects.filter(pk=judged_set.pk, published=False).delete()
+
+
+def _file_name(judged_set: JudgedSet) -> str:
+    batch = judged_set.batches.filter(from_experiment=True, hidden=False).first()
+    return batch.file_name if batch else judged_set.name
 
 
 def _update(judged_set: JudgedSet, data: judged.JudgedData, source: str, name: str, content: str) -> None:

@@ -63,16 +63,20 @@ def rename_set(judged_set: JudgedSet, name: str, by: User | None = None) -> None
     judged_set.events.create(by=by.get_username() if by else "", what=f"Changed the name from {old}.")
 
 
-def copy_set(original: JudgedSet, name: str, by: User | None = None) -> JudgedSet:
-    """The queue, the checks and the outside services stay behind."""
+def copy_set(original: JudgedSet, name: str, by: User | None = None, for_file: bool = False) -> JudgedSet:
+    """The queue, the checks and the outside services stay behind.
+
+    With `for_file`, what came from an experiment's file can be replaced by the next, as it can in the original.
+    """
     name = check_name(original.project.slug, name)
     # People may be rating meanwhile. Labels are only ever added, so those up to here point to rows that exist.
     batches = list(original.batches.filter(hidden=False).values_list("pk", flat=True))
     last = labels_of(original).aggregate(last=Max("pk"))["last"] or 0
     with hidden_set(original.project, name) as copy:
-        queries = _copy_rows(original.queries.all(), copy, from_file=False)
+        queries = _copy_rows(original.queries.all(), copy, **({} if for_file else {"from_file": False}))
         documents = _copy_rows(stored(original), copy)
-        copied = _copy_rows(original.batches.filter(pk__in=batches), copy, from_experiment=False)
+        detached = {} if for_file else {"from_experiment": False}
+        copied = _copy_rows(original.batches.filter(pk__in=batches), copy, **detached)
         # An experiment's file comes first, as it does when grades are merged.
         first = list(original.batches.filter(pk__in=batches, from_experiment=True).values_list("pk", flat=True))
         labels = Label.objects.filter(pk__lte=last, expected=None)
