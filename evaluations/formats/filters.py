@@ -18,14 +18,17 @@ _NAMED = re.compile(r"(?:filter|row)\.\s*(\S.*)", re.IGNORECASE)
 _WHOLE = ""
 
 
+def unstyled(heading: str) -> str:
+    """FILTER.LOCALE and Filter.Locale are a style of heading, not a choice of name."""
+    return heading.lower() if heading.isupper() or heading.istitle() else heading
+
+
 def filter_columns(path: Path, header: Header) -> dict[str, int]:
     """Each filter's name to its column. The column of JSON has the empty name."""
     columns: dict[str, int] = {}
     for place, heading in enumerate(header.names):
-        if (match := _NAMED.fullmatch(heading)) or plain_name(heading) == "filters":
-            name = match[1] if match else _WHOLE
-            # FILTER.LOCALE and Filter.Locale are a style of heading, not a choice of name.
-            if (name := name.lower() if heading.isupper() or heading.istitle() else name) in columns:
+        if (match := _NAMED.fullmatch(unstyled(heading))) or plain_name(heading) == "filters":
+            if (name := match[1] if match else _WHOLE) in columns:
                 raise fault(path, header.line, f"two columns give the filter {show(heading)}. Rename or remove one.")
             columns[name] = place
     return columns

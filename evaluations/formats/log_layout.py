@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluations.core.spec import ExcludeRule, TrafficMapping
+from evaluations.formats.filters import unstyled
 from evaluations.formats.header import QUERY, QUERY_CLASS, Roles, plain_name
 from evaluations.formats.log_source import MOST_FIELDS, Source, as_text
 from evaluations.formats.log_urls import METHOD, PARAMETER, PATH, is_parameters, same_path, split_request
@@ -197,7 +198,8 @@ class _Fields:
         for entry in [*headed, *filter(None, chosen)]:
             renamed = None if entry in self.samples else re.fullmatch(r"(\w+)\s*=\s*([^=].*)", entry)
             field = self.chosen(renamed[2] if renamed else entry) or ""
-            name = renamed[1] if renamed else re.sub(r"\W+", "_", entry.rpartition(".")[2]).strip("_")
+            spelled = unstyled(entry) if entry in headed else entry
+            name = renamed[1] if renamed else re.sub(r"\W+", "_", spelled.rpartition(".")[2]).strip("_")
             if not name or extras.setdefault(name, field) != field:
                 problem = f"the extra field {show(entry)} needs a name of its own. Write it as NAME={entry}."
                 raise fault(self._source.path, None, problem)

@@ -121,8 +121,9 @@ def test_nested_fields_and_rules(read):
     assert list(file.left_out.values()) == [1, 1]
 
 
-def test_only_fields_headed_row_are_kept_unasked(read):
-    file = read("query,row.locale,client_id\ndesk,de,c1\ndesk,en,c2\ndesk,de,c3\n")
+@pytest.mark.parametrize("heading", ["row.locale", "ROW.LOCALE", "Row.Locale"])
+def test_only_fields_headed_row_are_kept_unasked(read, heading):
+    file = read(f"query,{heading},client_id\ndesk,de,c1\ndesk,en,c2\ndesk,de,c3\n")
     assert (file.traffic.rows, file.traffic.requests.tolist()) == (['{"locale":"de"}', '{"locale":"en"}'], [0, 1, 0])
 
 
