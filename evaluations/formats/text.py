@@ -68,8 +68,13 @@ def nul_fault(path: Path, line: int | None) -> InputError:
 
 def read_bytes(path: Path) -> bytes:
     with opened(path) as file:
-        # A pipe has no size until it is read, nor has what gzip holds.
-        if path.stat().st_size > MAX_BYTES or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+        size = path.stat().st_size
+        if isinstance(file, gzip.GzipFile) and path.is_file():
+            # Seeking unpacks a part at a time and keeps none, so a small file cannot fill the memory to be refused.
+            size = max(size, file.seek(MAX_BYTES + 1))
+            file.seek(0)
+        # A pipe has no size until it is read.
+        if size > MAX_BYTES or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
             raise fault(path, None, f"the content is over the limit of {MAX_BYTES // 10**6} MB. Use a part of it.")
     return data
 

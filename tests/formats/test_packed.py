@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import tracemalloc
 from datetime import date, datetime
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -102,3 +103,15 @@ def test_refusals(write, monkeypatch, content, message):
     monkeypatch.setattr(workbook, "MAX_CELLS", 100)
     with pytest.raises(InputError, match=f"file.csv: .*{message}"):
         read_text(write(content))
+
+
+def test_gzip_over_the_limit_is_refused_without_being_held(write, monkeypatch):
+    monkeypatch.setattr(text, "MAX_BYTES", 20_000_000)
+    path = write(gzip.compress(b"a" * 1_000_000) * 21)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="over the limit of 20 MB"):
+            read_text(path)
+        assert tracemalloc.get_traced_memory()[1] < 5_000_000
+    finally:
+        tracemalloc.stop()
