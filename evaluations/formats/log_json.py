@@ -1,27 +1,38 @@
-"""A traffic log in JSON lines. UBI files are among them, with their events and bulk actions."""
+"""A traffic log in JSON lines, or one JSON array. UBI files are among them, with their events and bulk actions."""
 
-from collections.abc import Callable, Iterator
-from itertools import chain
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from io import StringIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import jmespath
 import orjson
 
+from evaluations.formats.dialects.json_file import MAX_JSON_LENGTH
 from evaluations.formats.log_source import MOST_FIELDS, Rows, Source, Tally, spread
 from evaluations.formats.text import fault, show
 
 EVENTS = "UBI events"
 _BULK_ACTIONS = {"index", "create", "update", "delete"}
 _DEEPEST = 8
+_SURVEYED_ITEMS = 5000
+_OPENING, _AFTER_ITEM = re.compile(r"\s*\[\s*(?=\{)"), re.compile(r"\s*(?:,\s*|(\]\s*\Z))")
 Record = dict[str, Any]
 
 
 class JsonSource(Source):
     def __init__(self, path: Path, head: list[str], rest: Iterator[str]) -> None:
         super().__init__(path)
-        self._lines = chain(head, rest)
-        self._early = [record for line in spread(head) if (record := _record(line)) and not _is_action(record)]
+        self._lines: Iterator[tuple[int, str]] = enumerate(chain(head, rest), 1)
+        surveyed = head
+        if _OPENING.match("".join(head[:50])):
+            items = _items(path, _whole(path, chain(head, rest)))
+            first = list(islice(items, _SURVEYED_ITEMS))
+            self._lines, surveyed = chain(first, items), [item for _, item in first]
+        self._early = [record for line in spread(surveyed) if (record := _record(line)) and not _is_action(record)]
         if not self._early:
             number, line = next((number, line) for number, line in enumerate(head, 1) if line.strip())
             advice = 'Put each search on a line of its own, as in {"query": "oak desk"}.'
@@ -72,7 +83,7 @@ class JsonSource(Source):
 
     def rows(self, fields: list[str], tally: Tally) -> Rows:
         getters, is_ubi = list(map(self._getter, fields)), self.format == "ubi"
-        for number, line in enumerate(self._lines, 1):
+        for number, line in self._lines:
             if (record := _record(line)) is None:
                 if line.strip():
                     tally.cannot_read(number, f"{show(line.strip())} is not a whole JSON object")
@@ -80,6 +91,34 @@ class JsonSource(Source):
                 tally.left_out[EVENTS] += 1
             elif not _is_action(record):
                 yield number, [getter(record) for getter in getters]
+
+
+def _whole(path: Path, lines: Iterable[str]) -> str:
+    text = StringIO()
+    for line in lines:
+        text.write(line + "\n")
+        if text.tell() > MAX_JSON_LENGTH:
+            limit = f"{MAX_JSON_LENGTH // 10**6} MB"
+            raise fault(path, None, f"the array is over the limit of {limit}. Put each search on a line of its own.")
+    return text.getvalue()
+
+
+def _items(path: Path, text: str) -> Iterator[tuple[int, str]]:
+    """Each item of an array as text, with the line on which it starts."""
+    decoder, line, last, start = json.JSONDecoder(), 1, 0, text.index("{")
+    while True:
+        line, last = line + text.count("\n", last, start), start
+        try:
+            end = decoder.raw_decode(text, start)[1]
+        except (ValueError, RecursionError):
+            break
+        if not (after := _AFTER_ITEM.match(text, end)):
+            break
+        yield line, text[start:end]
+        if after[1]:
+            return
+        start = after.end()
+    raise fault(path, line, "the JSON array is broken or cut short from here on. Mend it, or export it again.")
 
 
 def _record(line: str) -> Record | None:

@@ -127,6 +127,12 @@ def test_only_fields_headed_row_are_kept_unasked(read, heading):
     assert (file.traffic.rows, file.traffic.requests.tolist()) == (['{"locale":"de"}', '{"locale":"en"}'], [0, 1, 0])
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_one_json_array_is_read_as_its_lines_would_be(read, indent):
+    file = read(json.dumps([{"query": "desk }, {", "ts": MOMENT + 1}, {"query": "lamp", "ts": MOMENT}], indent=indent))
+    assert (sent(file), file.traffic.times.tolist()) == (["lamp", "desk }, {"], [MOMENT, MOMENT + 1])
+
+
 def test_a_list_of_queries(read):
     file = read('oak desk\n\nlamp, tall\ndate\n48" shelf\noak desk\n')
     assert sent(file) == ["oak desk", "lamp, tall", "date", '48" shelf', "oak desk"]
@@ -143,7 +149,10 @@ def test_a_list_of_queries(read):
         (hit("/search?q=desk"), {"search_path": "/find"}, "no search is left .requests for other paths: 1"),
         ('{"action_name": "click", "query_id": "1"}', {}, "UBI events, and no searches"),
         ('```\n{"query": "desk"}\n```', {}, "line 1: '```' is not a whole JSON object"),
-        ('[{"query": "desk"}]', {}, "a line of its own"),
+        ('["desk"]', {}, "a line of its own"),
+        ('[{"query": "desk"},\n{"query": "lamp"}', {}, "line 2: the JSON array is broken or cut short"),
+        ('[{"query": "desk"}]\n[{"query": "lamp"}]', {}, "line 1: the JSON array is broken"),
+        ('[\n{"q":\n"desk"},\n{"q": {"a": 1}}]', {}, "line 4: the query .* is not text"),
     ],
 )
 def test_refusals_name_the_cause(read, content, mapping, message):
