@@ -57,9 +57,7 @@ def _qrels(query_id: str, grades: dict[str, float]) -> str:
 def write_topics(queries: Sequence[Query]) -> Written:
     if tagged := next((query for query in queries if _TAG.search(f"{query.text} {query.need}")), None):
         raise InputError(f"TREC topics would read a part of {show(tagged.text)} as a tag. Take the queries as CSV.")
-    notes = _note_made_ids(queries) + _note_textless(queries)
-    if filtered := sum(bool(query.filters) for query in queries):
-        notes.append(f"Topics have no place for the filters of {wording.queries(filtered)}.")
+    notes = _note_made_ids(queries) + _note_textless(queries) + _note_filters(queries, "Topics")
     return Written(map(_topic, queries), notes)
 
 
@@ -78,12 +76,13 @@ def write_queries(queries: Sequence[Query]) -> Written:
 
 def write_quepid_labels(queries: Sequence[Query], grades: Grades) -> Written:
     _refuse_shared_texts(queries)
+    notes = _note_textless(queries) + _note_filters(queries, "Quepid's files")
     rows = (
         (query.text or query.key, *pair)
         for query in queries
         for pair in grades.get(query.key, {}).items() or [("", "")]
     )
-    return Written(_csv(("query", "docid", "rating"), rows), _note_textless(queries))
+    return Written(_csv(("query", "docid", "rating"), rows), notes)
 
 
 def write_trec_run(queries: Sequence[Query], grades: Grades, rankings: Rankings, arm: str) -> Written:
@@ -109,7 +108,7 @@ def _run_lines(query_id: str, ranking: list[str], tag: str) -> str:
 def write_quepid_snapshot(queries: Sequence[Query], rankings: Rankings, name: str, when: datetime) -> Written:
     answered = [query for query in queries if query.key in rankings]
     _refuse_shared_texts(answered)
-    notes = _note_textless(answered)
+    notes = _note_textless(answered) + _note_filters(answered, "Quepid's files")
     if unanswered := len(queries) - len(answered):
         notes.append(f"Left out {wording.queries(unanswered)} that failed or were not asked.")
     header = ("Snapshot Name", "Snapshot Time", "Case ID", "Query Text", "Doc ID", "Doc Position")
@@ -158,6 +157,11 @@ def _refuse_shared_texts(queries: Sequence[Query]) -> None:
 def _note_made_ids(queries: Iterable[Query]) -> list[str]:
     made = sum(trec_id(query) != query.key for query in queries)
     return [f"Ids were made for {wording.queries(made)}. They are the same in every export."] * bool(made)
+
+
+def _note_filters(queries: Sequence[Query], files: str) -> list[str]:
+    filtered = sum(bool(query.filters) for query in queries)
+    return [f"{files} have no place for the filters of {wording.queries(filtered)}."] * bool(filtered)
 
 
 def _note_textless(queries: Sequence[Query]) -> list[str]:

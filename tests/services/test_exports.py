@@ -8,6 +8,7 @@ from django.core.management import call_command
 from evaluations.core.errors import InputError
 from evaluations.core.judged import JudgedData, Label, Query
 from evaluations.core.spec import ExperimentSpec
+from evaluations.formats.exchange import write_quepid_labels
 from evaluations.formats.experiment import ExperimentData
 from evaluations.formats.rankings import read_rankings
 from evaluations.models import Run
@@ -94,3 +95,8 @@ def test_what_qrels_cannot_hold_is_refused_or_said(export, capsys):
     said = capsys.readouterr().err
     assert ("1 model-labelled grade" in said, "Rounded down" in said) == (True, True)
     assert ",1.5" not in export("labels", "halves", "--format", "quepid", "--without", "model").read_text()
+
+
+def test_quepids_csv_says_that_it_drops_filters():
+    written = write_quepid_labels([Query("1", "desk", filters='{"locale":"de"}')], {"1": {"a": 3}})
+    assert written.notes == ["Quepid's files have no place for the filters of 1 query."]
