@@ -70,13 +70,11 @@ def to_ask(queries: Sequence[Query], grades: Grades) -> list[Query]:
 
 def keyed(rankings: Rankings, queries: Sequence[Query]) -> Rankings:
     """A ranking file may name its queries by text where the judged set has ids."""
-    if not any(query.filters for query in queries):
-        if any(query.key in rankings for query in queries):
-            return rankings
-        return {query.key: rankings[query.text] for query in queries if query.text in rankings}
+    by_id = any(query.key in rankings and query.key != query_key(query.text, query.filters) for query in queries)
+    if by_id and not any(query.filters for query in queries):
+        return rankings
     # The text alone will do for a query with filters, unless another query has the same words.
     uses = Counter(query.text for query in queries)
-    by_id = any(query.key in rankings and query.key != query_key(query.text, query.filters) for query in queries)
     found = {}
     for query in queries:
         names = [query_key(query.text, query.filters), *([query.text] if uses[query.text] == 1 else [])]

@@ -12,7 +12,6 @@ from pydantic_core import ErrorDetails
 from evaluations.core.columns import PERCENTILES, is_class_loss
 from evaluations.core.errors import InputError
 from evaluations.core.judged import JudgedData, Rankings
-from evaluations.core.quality import keyed
 from evaluations.core.spec import ArmSpec, ExperimentSpec
 from evaluations.core.traffic import Traffic
 from evaluations.core.workload import build_workload
@@ -95,7 +94,7 @@ def _with_data(spec: ExperimentSpec, files: Files) -> ExperimentData:
         except InputError as error:
             raise SettingsError([(("load",), str(error))]) from None
     rankings = {
-        arm.name: keyed(files.rankings(("arms", place, "rankings"), arm.rankings), judged.queries)
+        arm.name: files.rankings(("arms", place, "rankings"), arm.rankings)
         for place, arm in enumerate(spec.arms)
         if arm.rankings
     }

@@ -39,14 +39,18 @@ def read_filtered(path: Path, text: str, header: Header, unchecked: Mapping[str,
     named = filter_columns(path, header)
     roles = {f"filter {name}".strip(): place for name, place in named.items()}
     table = read_table(path, text, replace(header, columns=header.columns | roles), unchecked)
-    if not named:
+    held = {name: table.columns.pop(role) for name, role in zip(named, roles, strict=True)}
+    if not any(cell.startswith("{") for cell in held.get(_WHOLE, ["{"])):
+        # With no JSON in it, a column of this name is a remark like any other.
+        del held[_WHOLE]
+    if not held:
         return table
-    given = [table.columns.pop(role) for role in roles]
+    given = list(held.values())
     texts: dict[tuple[str, ...], str] = {}
     for row, cells in enumerate(zip(*given, strict=True)):
         if cells in texts:
             continue
-        values = {name: cell for name, cell in zip(named, cells, strict=True) if cell}
+        values = {name: cell for name, cell in zip(held, cells, strict=True) if cell}
         whole = _object(cell := values.pop(_WHOLE, "{}"))
         if whole is None:
             advice = 'Write them as {"locale": "de"}, or rename the column to leave it out.'

@@ -28,7 +28,8 @@ def staged_judged_set(
     """An identical earlier import, or a new hidden one for the caller to publish. Unpublished, it is removed.
 
     If people have worked on the named experiment's set, it stays that experiment's, and the file updates it.
-    A file of another name updates a copy if other experiments have the set too, since they did not ask for it.
+    Where experiments share a set, only the first of them updates it, from a file of the same name. Else a copy is
+    updated, since the others did not ask for the change.
     """
     # Filters are left out where there are none, so that a set stored without them is still recognised.
     content = digest([[query if query.filters else query[:4] for query in data.queries], data.labels, files.source])
@@ -39,8 +40,11 @@ def staged_judged_set(
         current.changed_at or any(rows.exists() for rows in (current.tasks, current.events, current.documents))
     ):
         with transaction.atomic():
+            lock(current)
+            current.refresh_from_db()
             if current.digest != content:
-                if current.experiments.exclude(name=experiment).exists() and name != _file_name(current):
+                first, *others = current.experiments.order_by("pk").values_list("name", flat=True) or [experiment]
+                if first != experiment or (others and name != _file_name(current)):
                     current = copy_set(current, free_name(project.slug, name), for_file=True)
                 _update(current, data, files.source, name, content)
             yield current

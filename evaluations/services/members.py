@@ -10,7 +10,7 @@ from django.urls import reverse
 from sesame.utils import get_token
 
 from evaluations.core.errors import InputError
-from evaluations.models import Membership, Role
+from evaluations.models import ApiToken, Membership, Role
 from evaluations.services.projects import ensure_project, project_slug
 
 FIRST_ADMIN = "admin"
@@ -28,7 +28,9 @@ def set_role(project: str, username: str, role: Role) -> User:
     return user
 
 
+@transaction.atomic
 def remove_member(project: str, username: str) -> None:
+    ApiToken.objects.filter(project__slug=project_slug(project), owner__username=username).delete()
     if not Membership.objects.filter(project__slug=project_slug(project), user__username=username).delete()[0]:
         raise InputError(f"'{username}' is not a member of the project '{project}'.")
 

@@ -12,6 +12,7 @@ from evaluations.models import ImportBatch, JudgedSet, Label
 from evaluations.services.agreement import KINDS, Rater, rater_order
 from evaluations.services.checks import refresh_checks
 from evaluations.services.labels import mark_changed
+from evaluations.services.rating_queue import lock
 from evaluations.services.rating_tasks import recount
 
 BATCH_CHANGES = {
@@ -63,6 +64,7 @@ def change_batch(judged_set: JudgedSet, batch: ImportBatch, change: str, by: Use
     field, value, wording = BATCH_CHANGES[change]
     if field == "authoritative" and batch.source != Label.Source.IMPORT:
         raise InputError(f"{batch} is {KINDS[batch.source]}. Only an import of people's labels can be authoritative.")
+    lock(judged_set)
     what = wording.format(f"{batch} (batch {batch.pk})")
     if ImportBatch.objects.filter(pk=batch.pk).exclude(**{field: value}).update(**{field: value}):
         mark_changed(judged_set, by, what)

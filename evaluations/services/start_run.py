@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 
 from evaluations.core.errors import InputError
 from evaluations.core.narrowing import left_out, narrowed, untested_limits
-from evaluations.core.quality import Answers, to_ask
+from evaluations.core.quality import Answers, keyed, to_ask
 from evaluations.models import ArmAnswers, Experiment, Job, Run
 from evaluations.models.packing import pack, unpack
 from evaluations.services.dispatch import send_queued
@@ -58,7 +58,8 @@ def start_run(
         | {"untested_limits": untested}
     )
     arms = experiment.arms().filter(name__in=[arm.name for arm in spec.arms])
-    files = {arm.name: pack(Answers(unpack(arm.rankings))) for arm in arms if arm.rankings is not None}
+    # Joined only now, since the set may have gained queries that the file already has.
+    files = {arm.name: pack(Answers(keyed(unpack(arm.rankings), queries))) for arm in arms if arm.rankings is not None}
 
     asked = len(to_ask(queries, merged.grades))
     rows = [Job(kind=Job.Kind.QUALITY, total=asked * len(spec.live_arms))] if "quality" in spec.jobs else []

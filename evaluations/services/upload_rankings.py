@@ -84,11 +84,11 @@ def _read_rankings(upload: UploadedFile, judged: JudgedData) -> Rankings:
     with temporary_files() as files:
         path = files.path(upload)
         read = read_rankings(path)
-        if not (rankings := keyed(read, judged.queries)):
+        if not keyed(read, judged.queries):
             theirs, ours = show(next(iter(read), "")), show(judged.queries[0].key)
             message = f"none of its queries is in the labels: it has {theirs} where they have {ours}."
             raise fault(path, None, f"{message} Use the same ids, or add a queries file that joins ids to texts.")
-        return rankings
+        return read
 
 
 def _store(project: Project, user: User, data: ExperimentData) -> Run:

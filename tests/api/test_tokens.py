@@ -51,7 +51,8 @@ def test_a_token_does_no_more_than_its_role_or_its_owners():
     with pytest.raises(InputError, match="cannot make a token"):
         make_token(Project.objects.get(), User.objects.get(username="engineer-of-default"), "CI", Role.MANAGER, None)
     remove_member("default", "engineer-of-default")
-    engineer("get", "projects/default/runs/", status=404)
+    set_role("default", "engineer-of-default", Role.ENGINEER)
+    engineer("get", "projects/default/runs/", status=401)
 
 
 def test_a_token_ends_with_its_time_or_its_owner():

@@ -40,7 +40,7 @@ def test_a_filter_is_no_rater(write):
         ("query,doc_id,grade\ndesk,a,1", "line 2: .*under several filters"),
         ("query_id,row.locale,doc_id,grade\n1,en,a,1", "line 2: .*other filters"),
         ("query_id,row.locale,doc_id,grade\n1,de,a,1\n1,en,b,1", "line 3: .*has the filters"),
-        ("query,filters,doc_id,grade\ndesk,red,a,1", "line 2: .*not a JSON object"),
+        ("query,filters,doc_id,grade\ndesk,red,a,1\nlamp,{},a,1", "line 2: .*not a JSON object"),
         ("query,row.a,filter.a,doc_id,grade\ndesk,1,2,a,1", "line 1: two columns"),
     ],
 )
@@ -54,3 +54,8 @@ def test_a_ranking_goes_to_the_one_query_that_it_names(write):
     rankings = read_rankings(write("query,filter.locale,doc_id\ndesk,de,a\ndesk,,b\nlamp,,c\nrug,,d\n"))
     assert keyed(rankings, queries) == {"1": ["a"], "3": ["c"], "4": ["d"]}
     assert keyed({"2": ["a"]}, queries) == {"2": ["a"]}
+
+
+def test_a_filters_column_with_no_json_is_passed_over(tmp_path):
+    (path := tmp_path / "labels.csv").write_text("query,filters,doc_id,grade\ndesk,red ones,a,1\n")
+    assert [(query.key, query.filters) for query in read_judged(path).queries] == [("desk", "")]

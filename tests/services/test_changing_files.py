@@ -97,3 +97,20 @@ def test_a_new_version_of_a_shared_file_is_for_all_who_share_it(save, ingest):
     trial = copy_experiment(save(PLAIN + "desk,a,3\n"), "trial")
     ingest(PLAIN + "desk,b,1\n")
     assert grades(save(PLAIN + "desk,a,2\n")) == grades(trial) == {"desk": {"a": 2, "b": 1}}
+
+
+def test_a_later_experiment_never_rewrites_the_set_that_it_shares(save, ingest):
+    shop = save(PLAIN + "desk,a,3\n")
+    ingest(PLAIN + "desk,b,1\n")
+    assert save(PLAIN + "desk,a,3\n", name="pull request").judged_set == shop.judged_set
+    trial = save(PLAIN + "desk,a,0\n", name="pull request")
+    assert (grades(shop), grades(trial)) == ({"desk": {"a": 3, "b": 1}}, {"desk": {"a": 0, "b": 1}})
+
+
+def test_rankings_by_text_reach_a_query_that_the_set_gains_later(save, ingest):
+    labels, rankings = "query_id,query,doc_id,grade\n1,desk,a,3\n", "query,doc_id\ndesk,a\nlamp,b\n"
+    shop = save(labels, rankings=rankings)
+    ingest(PLAIN + "lamp,b,3\n")
+    for experiment in (shop, save(labels, rankings=rankings)):
+        row = OpenRun(finished(experiment)).report.arms[0]
+        assert (row.objective.queries, row.metrics["ndcg@10"]) == (2, 1)
