@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
+from urllib.parse import parse_qsl
 
 import orjson
 from django import forms
@@ -173,6 +174,10 @@ class ArmForm(PlacedForm):
             put(arm, ("auth",), {key: value for key, value in arm.get("auth", {}).items() if key in keys} or None)
             if blank := [key for key in keys if key != "header" and key not in arm.get("auth", {})]:
                 raise SettingsError([(self.place_of(f"auth-{key}"), "fill this in") for key in blank])
+        if twice := _given_twice(arm):
+            raise SettingsError(
+                [(self.place_of("url"), f"take {twice} out of the address: it is under Parameters too")]
+            )
         return arm, _taken_out(arm, taken)
 
     def place_of(self, name: str) -> Place:
@@ -196,6 +201,13 @@ def _json(text: str) -> Any:
     if level:
         raise ValueError("this is nested too deep")
     return body
+
+
+def _given_twice(arm: dict[str, Any]) -> str | None:
+    """An address pasted from a browser still has its query, which an engine may read in place of each judged one."""
+    pasted = dict(parse_qsl(arm.get("url", "").partition("?")[2], keep_blank_values=True))
+    filled = (name for name, value in _entries(arm.get("params", {})) if re.search(r"\{\{\s*(query|depth|grid)", value))
+    return next((name for name in filled if name in pasted), None)
 
 
 def _taken_out(arm: dict[str, Any], taken: Collection[str]) -> dict[str, str]:

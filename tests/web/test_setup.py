@@ -325,3 +325,13 @@ def test_no_test_goes_to_a_target_that_a_run_is_using(browser, trial, engine):
     Lease.objects.create(target=engine.url.removeprefix("http://"), run=start_run(trial), expires_at=ends)
     assert "A run is using" in connect(browser, trial, engine.arm("T")).text
     assert engine.seen == []
+
+
+def test_a_pasted_address_may_not_keep_its_own_query(browser, trial):
+    def errors(parameters):
+        changes = {"url": f"{spec_of(trial).arms[1].url.partition('?')[0]}?{parameters}"}
+        page = send(browser, arm_page(trial, "B"), changes | {"params": "q = {{query}}\nfq = b"})
+        return page.context["form"].errors if page.context else {}
+
+    assert errors("q=desk") == {"url": ["Take q out of the address: it is under Parameters too."]}
+    assert errors("fq=a") == {}
