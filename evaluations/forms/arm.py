@@ -140,6 +140,8 @@ class ArmForm(PlacedForm):
             put(settings, place, self._pairs(name, text) or None)
         elif name == "body":
             put(settings, place, _json(text) if text else None)
+        elif name == "auth-bearer":
+            super().write(settings, name, re.sub(r"(?i)^bearer +", "", text))
         elif name != "auth":
             super().write(settings, name, text)
 
@@ -213,7 +215,7 @@ def _given_twice(arm: dict[str, Any]) -> str | None:
 def _taken_out(arm: dict[str, Any], taken: Collection[str]) -> dict[str, str]:
     """Put a secret's name in place of each credential, and give the values."""
     stem = re.sub(r"\W+", "_", re.sub(r"\{\{.*?\}\}", "", arm.get("name", "")), flags=re.ASCII).strip("_").upper()
-    stem = (stem if stem[:1].isalpha() else f"ARM_{stem}").rstrip("_")[:40]
+    stem = (stem if stem[:1].isalpha() else f"ARM_{stem}")[:40].rstrip("_")
     places: dict[Place, str] = {tuple(name.split("-")): word for name, word in SECRET_FIELDS.items()}
     places |= {
         (part, key): "KEY" for part in ("headers", "params") for key in arm.get(part, {}) if CREDENTIAL.fullmatch(key)

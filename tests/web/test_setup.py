@@ -335,3 +335,8 @@ def test_a_pasted_address_may_not_keep_its_own_query(browser, trial):
 
     assert errors("q=desk") == {"url": ["Take q out of the address: it is under Parameters too."]}
     assert errors("fq=a") == {}
+
+
+def test_a_token_pasted_with_its_scheme_is_stored_without_it(browser, trial):
+    send(browser, arm_page(trial, "B"), {"auth": "bearer", "auth-bearer": "Bearer abc"})
+    assert read_stored_secret(trial.project, "B_TOKEN") == "abc"
