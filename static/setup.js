@@ -7,6 +7,13 @@ document.addEventListener("htmx:afterSettle", () => {
   }
 });
 
+document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
+  const address = detail.xhr.getResponseHeader("Back-To");
+  if (!address) return;
+  history.replaceState(null, "", address);
+  addEventListener("pageshow", () => location.reload());
+});
+
 const armForm = document.getElementById("arm");
 if (armForm?.elements.engine) {
   const fields = armForm.elements;

@@ -75,6 +75,12 @@ def edit(request: HttpRequest, experiment_id: int) -> HttpResponse:
     position = names.index(replacing) if replacing in names else len(names)
     form = ArmForm(start, posted(request), request.FILES or None, position)
     is_gone = row is not None and replacing is None and "copy" not in request.GET
+    is_first_step = request.GET.get("guide") == "first"
+    onward = (
+        reverse("experiment-settings", args=[experiment.pk], query={"guide": 1})
+        if is_first_step
+        else _tab(request, experiment)
+    )
     if is_gone:
         form.current = form.initial["version"] = "gone"
 
@@ -88,16 +94,16 @@ def edit(request: HttpRequest, experiment_id: int) -> HttpResponse:
             upload = form.cleaned_data.get("rankings")
             edit_arms.save_arm(experiment, arm, replacing, secrets, files.path(upload) if upload else row)
         messages.success(request, "Saved." + "".join(f" Stored the secret {name}." for name in secrets))
-        return _tab(request, experiment)
+        return onward
 
     if answer := submitted(request, form, save):
         return answer
     context = {
         "replacing": replacing,
         "test": f"{reverse('test-arm', args=[experiment.pk])}?{request.GET.urlencode()}",
-        "back": _tab(request, experiment),
+        "back": onward,
     }
-    context |= form_context(form) | guided(request, 4)
+    context |= form_context(form) | guided(request, 2 if is_first_step else 4)
     return render_experiment(request, experiment, "arms/", "experiment/arm.html", context)
 
 

@@ -8,6 +8,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from evaluations.forms.arm import ArmForm, blank_arm
+from evaluations.models import Experiment
 from evaluations.services.access import Action, find_project, find_set
 from evaluations.services.edit_arms import start_experiment
 from evaluations.services.uploads import temporary_files
@@ -32,14 +33,20 @@ def first_arm(request: HttpRequest, set_id: int) -> HttpResponse:
     judged_set = find_set(request.user, set_id, Action.CONFIGURE)
     form = ArmForm(blank_arm("file" not in request.GET) | {"name": "today"}, posted(request), request.FILES or None)
 
+    made: list[Experiment] = []
+
     def save() -> str:
         arm, secrets = form.arm_and_secrets(secret_names_in(judged_set))
         with temporary_files() as files:
             upload = form.cleaned_data.get("rankings")
-            experiment = start_experiment(judged_set, arm, secrets, files.path(upload) if upload else None)
-        return reverse("experiment-settings", args=[experiment.pk], query={"guide": 1})
+            made.append(start_experiment(judged_set, arm, secrets, files.path(upload) if upload else None))
+        return reverse("experiment-settings", args=[made[0].pk], query={"guide": 1})
 
     if answer := submitted(request, form, save):
+        if made:
+            # Back must lead to the arm as it was saved. This form, blank again, would start a second experiment.
+            query = {"guide": "first", "from": made[0].arms().values_list("pk", flat=True)[0]}
+            answer["Back-To"] = reverse("edit-arm", args=[made[0].pk], query=query)
         return answer
     context = {
         "project": judged_set.project,

@@ -340,3 +340,9 @@ def test_a_pasted_address_may_not_keep_its_own_query(browser, trial):
 def test_a_token_pasted_with_its_scheme_is_stored_without_it(browser, trial):
     send(browser, arm_page(trial, "B"), {"auth": "bearer", "auth-bearer": "Bearer abc"})
     assert read_stored_secret(trial.project, "B_TOKEN") == "abc"
+
+
+def test_back_from_the_second_step_edits_the_first_arm(browser, trial, engine):
+    saved = send(browser, f"/sets/{trial.judged_set_id}/first-arm/", {"url": engine.arm("C")["url"]})
+    assert send(browser, saved["Back-To"], {"name": "mended"}).url == saved.url
+    assert [names(each) for each in Experiment.objects.exclude(pk=trial.pk)] == [["mended"]]
