@@ -9,3 +9,9 @@ document.querySelector("#import").addEventListener("input", ({ target }) => {
     preview.replaceChildren();
   }
 });
+
+// A new set is named after its file, unless someone has named it.
+document.querySelector("#import").addEventListener("change", ({ target }) => {
+  const name = target.form.elements.name;
+  if (name && !name.value && target.files?.length) name.value = target.files[0].name.replace(/(\.\w+)?(\.gz)?$/, "");
+});

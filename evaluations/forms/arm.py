@@ -112,7 +112,8 @@ class ArmForm(PlacedForm):
             "cost-usd_per_1k_pairs": line("$ per 1,000 rerank pairs"),
             "cost-pairs_step": line("Pairs are billed in steps of", "", 1),
             "grid": lines("Grid", "Write rerank = 25, 50, 100 here and {{grid.rerank}} in the request, and saving "
-                          "makes an arm for each value. Several lines give every combination.", 2),
+                          "makes an arm for each value. It may stand in the name too. Several lines give every "
+                          "combination.", 2),
         }  # fmt: skip
 
     def shown(self, name: str) -> str:

@@ -1,14 +1,14 @@
 """A project's judged sets: the list, and making, copying and archiving one."""
 
 from functools import partial
-from typing import cast
+from typing import Any, cast
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
@@ -23,6 +23,7 @@ from evaluations.services.named_sets import sets_of
 from evaluations.views.project_tabs import render_project
 from evaluations.views.set_import import import_page
 from evaluations.views.sets import settings_page
+from evaluations.views.setup_forms import guided
 
 ROWS = 25
 
@@ -45,8 +46,16 @@ def sets(request: HttpRequest, slug: str) -> HttpResponse:
 def new(request: HttpRequest, slug: str) -> HttpResponse:
     project = find_project(request.user, slug, Action.CURATE)
     form = NewSetForm(request.POST, request.FILES) if request.method == "POST" else NewSetForm()
-    page = partial(render_project, request, project, "sets/", "project/new_set.html")
-    return import_page(request, form, project, None, partial(_after, request.GET.get("next", "")), page)
+    wanted = request.GET.get("next", "")
+
+    def page(content: dict[str, Any]) -> HttpResponse:
+        if wanted == reverse("new-experiment", args=[slug]):
+            return render(
+                request, "setup/new_set.html", {"project": project} | content | guided(request, 1, always=True)
+            )
+        return render_project(request, project, "sets/", "project/new_set.html", content)
+
+    return import_page(request, form, project, None, partial(_after, wanted), page)
 
 
 def _after(wanted: str, made: Preview) -> str:

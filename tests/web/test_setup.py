@@ -346,3 +346,10 @@ def test_back_from_the_second_step_edits_the_first_arm(browser, trial, engine):
     saved = send(browser, f"/sets/{trial.judged_set_id}/first-arm/", {"url": engine.arm("C")["url"]})
     assert send(browser, saved["Back-To"], {"name": "mended"}).url == saved.url
     assert [names(each) for each in Experiment.objects.exclude(pk=trial.pk)] == [["mended"]]
+
+
+def test_the_steps_stay_in_sight_while_labels_are_imported(browser, trial):
+    new = "/projects/default/sets/new/"
+    assert 'aria-current="step"' in browser.get(f"{new}?next=/projects/default/experiments/new/").text
+    assert 'aria-current="step"' not in browser.get(new).text
+    assert browser.get(f"/experiments/{trial.pk}/?guide=1").text.count("Start a run") == 1
