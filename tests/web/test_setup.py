@@ -353,3 +353,9 @@ def test_the_steps_stay_in_sight_while_labels_are_imported(browser, trial):
     assert 'aria-current="step"' in browser.get(f"{new}?next=/projects/default/experiments/new/").text
     assert 'aria-current="step"' not in browser.get(new).text
     assert browser.get(f"/experiments/{trial.pk}/?guide=1").text.count("Start a run") == 1
+
+
+def test_every_tab_of_an_archived_experiment_says_so_before_anything_is_typed(browser, trial):
+    browser.post(f"/experiments/{trial.pk}/archive/", {"archive": ""})
+    for tab in ("", "history/", "arms/", "arms/edit/", "settings/", "schedules/", "file/"):
+        assert browser.get(f"/experiments/{trial.pk}/{tab}").text.count("This experiment is archived") == 1
