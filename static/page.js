@@ -28,6 +28,9 @@ document.addEventListener("submit", (event) => {
   if (event.target.dataset.confirm && !confirm(event.target.dataset.confirm)) event.preventDefault();
 });
 
+// Reloading a page that shows a new token or secret must not send its form again, and make another.
+if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
+
 // A histogram is one stop for the Tab key, and the arrows move along its bars.
 for (const group of document.querySelectorAll(".bars")) {
   const bars = [...group.querySelectorAll("[href]")];
