@@ -35,6 +35,12 @@ def _load_in_words(found: Experiment, spec: ExperimentSpec) -> str | None:
     return plans.describe() if plans else None
 
 
+def _limit_in_words(spec: ExperimentSpec, name: str) -> str:
+    """A verdict calls the SLO "500 ms". Here nothing else says of what."""
+    words = describe_limit(name, spec.limits[name], spec.column)
+    return f"p95 ≤ {words}" if name == "p95_ms" and words[0].isdigit() else words
+
+
 @require_safe
 def experiment(request: HttpRequest, experiment_id: int) -> HttpResponse:
     found = find_experiment(request.user, experiment_id, Action.READ)
@@ -45,7 +51,7 @@ def experiment(request: HttpRequest, experiment_id: int) -> HttpResponse:
         # The host alone: a URL or a header may hold a key that someone pasted in.
         "arms": [(arm, target(arm) if arm.url else None) for arm in spec.arms],
         "objective": spec.column(spec.objective),
-        "limits": [describe_limit(name, limit, spec.column) for name, limit in spec.limits.items()],
+        "limits": [_limit_in_words(spec, name) for name in spec.limits],
         "queries": found.judged_set.queries.filter(retired=False).count(),
         "plan": _load_in_words(found, spec),
         "page": page,

@@ -359,3 +359,8 @@ def test_every_tab_of_an_archived_experiment_says_so_before_anything_is_typed(br
     browser.post(f"/experiments/{trial.pk}/archive/", {"archive": ""})
     for tab in ("", "history/", "arms/", "arms/edit/", "settings/", "schedules/", "file/"):
         assert browser.get(f"/experiments/{trial.pk}/{tab}").text.count("This experiment is archived") == 1
+
+
+def test_the_overview_says_which_latency_is_limited(browser, store, engine):
+    trial = store(engine.arm("A"), constraints={"p95_ms": 500})
+    assert "p95 ≤ 500 ms" in browser.get(trial.get_absolute_url()).text
