@@ -21,7 +21,7 @@ let byPointer = false;
 document.addEventListener("pointerdown", () => (byPointer = true));
 document.addEventListener("keydown", () => (byPointer = false));
 document.addEventListener("change", ({ target }) => {
-  if (byPointer && target.matches(".filters select, .filters [type=checkbox], select.applies")) target.form.requestSubmit();
+  if (byPointer && target.matches(".filters select, .filters [type=checkbox], .applies")) target.form.requestSubmit();
 });
 
 document.addEventListener("submit", (event) => {
