@@ -79,7 +79,7 @@ class ArmForm(PlacedForm):
         }
         if not self.is_live:
             now = f" Choose none to keep {self.settings['rankings']}." if self.settings["rankings"] else ""
-            hint = f"A CSV file of query_id, doc_id and rank, or a TREC run.{now}"
+            hint = f"A table of query, doc_id and rank, or a TREC run. It must name queries as the labels do.{now}"
             file = forms.FileField(label="Ranking file", help_text=hint, required=not now, allow_empty_file=True)
             return both | {"rankings": file}
         preset = PRESETS[self.settings.get("engine", "http")].response
