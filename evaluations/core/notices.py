@@ -8,6 +8,7 @@ from evaluations.core.columns import percent
 from evaluations.core.facts import RunFacts
 from evaluations.core.measures import parse_measure
 from evaluations.core.report import ArmRow, Method, Notice
+from evaluations.core.row import row_values
 from evaluations.core.samples import joined
 from evaluations.core.wording import counted, listed, queries
 
@@ -55,6 +56,13 @@ def _settings(facts: RunFacts) -> Iterator[Notice]:
     spec = facts.spec
     if spec.live_arms and spec.objective in spec.measures:
         yield from shallow_depth(spec.depth, spec.objective)
+    given = {name for row in {query.filters for query in facts.queries} for name in row_values(row)}
+    if spec.live_arms and (unsent := sorted(given - spec.row_names)):
+        yield Notice(
+            code="filters_not_sent",
+            message=f"The judged queries have filters that no arm sends: {listed(unsent[:8])}. Their labels may not "
+            f"fit the unfiltered results. Put {{{{row.{unsent[0]}}}}} in the arms' requests.",
+        )
     top_grade = max((max(grades.values()) for grades in facts.grades.values() if grades), default=0)
     if top_grade < spec.relevant_from:
         yield Notice(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from evaluations.core.facts import RunFacts
 from evaluations.core.judged import ColumnValues
+from evaluations.core.row import query_key
 
 ENOUGH_COVERED = 0.5
 """An arm with values for less than this share of the best-covered arm's queries is left out of an own column."""
@@ -33,10 +34,14 @@ class QueryScores:
     """By arm and query key."""
     paired: dict[str, Any] = field(default_factory=dict)
     """The gate's `Paired`, under the name of the baseline that it holds for, or under "" for a pinned run."""
+    filters: list[str] = field(default_factory=list)
+    """Empty where no query has any."""
 
     @classmethod
     def of(cls, facts: RunFacts) -> Self:
+        filters = [query.filters for query in facts.scored_queries]
         scores = cls(
+            filters=filters if any(filters) else [],
             keys=[query.key for query in facts.scored_queries],
             texts=[query.text for query in facts.scored_queries],
             classes=[query.query_class for query in facts.scored_queries],
@@ -72,7 +77,7 @@ class QueryScores:
         return np.array(listed, dtype=np.float64) if listed else None
 
     def title(self, index: int) -> str:
-        return self.texts[index] or self.keys[index]
+        return query_key(self.texts[index], self.filters[index] if self.filters else "") or self.keys[index]
 
     def cell(self, index: int, arm: str, baseline: str, measure: str) -> Cell:
         own, base = (

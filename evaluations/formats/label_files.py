@@ -117,13 +117,14 @@ def _read_qrels(path: Path, text: str) -> Table:
 def _check_header(path: Path, header: Header) -> list[str]:
     if not header.columns.keys() & {"query_id", "query"}:
         raise missing_column(path, header, "query_id or query", _EXAMPLE)
+    example = _EXAMPLE if "query_id" in header.columns else "query,doc_id,grade"
     if "doc_id" not in header.columns:
-        raise missing_column(path, header, "doc_id", _EXAMPLE)
+        raise missing_column(path, header, "doc_id", example)
     if header.matching(RANK) and ("grade" not in header.columns or plain_name(header.name("grade")) == "score"):
         message = f"a {show(header.matching(RANK)[0])} column and no grade column mean rankings, not labels."
         raise fault(path, header.line, f"{message} {_SWAPPED} If a column does hold grades, name it grade.")
     if "grade" not in header.columns:
-        raise missing_column(path, header, "grade", _EXAMPLE)
+        raise missing_column(path, header, "grade", example)
     notes = [
         f"{path.name}: the {role} was read from the column {show(header.name(role))}, not {show(name)}."
         for role in ("doc_id", "grade")

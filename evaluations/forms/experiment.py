@@ -13,7 +13,7 @@ from evaluations.models import Experiment, JudgedSet, TrafficLog
 
 LOAD = LoadSpec()
 LISTS = ("jobs", "metrics", "capacity-rates", "judged_set-without")
-JOBS = {"": "Relevance and speed", "quality": "Relevance only: send no load", "latency": "Speed only"}
+JOBS = {"": "Quality and load", "quality": "Quality only: send no load", "latency": "Load only"}
 OBJECTIVES = {
     "": "nDCG@10: the best results come first",
     "rr@10": "RR@10: the first good result comes early",

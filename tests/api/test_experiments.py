@@ -110,3 +110,15 @@ def test_settings_of_the_wrong_type_are_refused(api, experiment, shop):
     for arm in [{}, {"name": 5}, {"url": 5, "response": 5, "grid": 5}, {"rankings": "labels.csv", "name": "file"}]:
         api("post", experiment + "arms/", arm, status=400)
         api("post", shop + "test-connection/", arm, status=400)
+
+
+def test_a_report_shows_a_querys_filters_and_warns_if_no_arm_sends_them(api, experiment, shop, client):
+    api(
+        "post",
+        shop + "labels/",
+        {"labels": [{"query": "desk 1", "filters": {"locale": "de"}, "doc_id": "a", "grade": 3}]},
+    )
+    made = report(api, experiment)
+    assert "filters_not_sent" in [each["code"] for each in made["warnings"]]
+    client.force_login(Run.objects.get().started_by)
+    assert "desk 1 [locale=de]" in client.get(f"/runs/{made['run']}/queries/").text
