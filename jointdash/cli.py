@@ -24,6 +24,7 @@ usage: jointdash COMMAND [--help]
   report     print or save a stored run, under other limits or prices if you like
   score      score ranking files against labels
   agreement  measure how far the raters in a labels file agree
+  online     analyse an online test from a file of its searches
   ingest     import labels, queries, documents, traffic or click events
   export     write labels, queries or rankings for trec_eval or Quepid
   serve      start the web server, the workers and the scheduler
@@ -38,6 +39,7 @@ usage: jointdash COMMAND [--help]
 NEED_NO_TABLES = {
     "score",
     "agreement",
+    "online",
     "sample_service",
     "help",
     "check",

@@ -28,8 +28,8 @@ from evaluations.core.errors import InputError
 from evaluations.formats.experiment_files import SettingsError
 from evaluations.formats.grades import ScaleError
 from evaluations.formats.yaml_file import dotted
-from evaluations.models import Experiment, JudgedSet, Project, Run, TrafficLog
-from evaluations.services.access import Action, find_experiment, find_log, find_project, find_run, find_set
+from evaluations.models import Experiment, JudgedSet, OnlineTest, Project, Run, TrafficLog
+from evaluations.services.access import Action, find_experiment, find_log, find_project, find_run, find_set, find_test
 from evaluations.services.archive import set_archived
 from evaluations.services.export_files import Exported
 from evaluations.services.keyed_runs import KeyInUse
@@ -103,6 +103,7 @@ class Endpoint(GenericAPIView):
     judged_set: JudgedSet
     log: TrafficLog
     run: Run
+    test: OnlineTest
 
     def initial(self, request: Any, *args: Any, **path: Any) -> None:
         """The role is checked here, before any handler, so that none can forget it."""
@@ -123,6 +124,9 @@ class Endpoint(GenericAPIView):
         elif "log_id" in path:
             self.log = find_log(self.user, path["log_id"], action)
             self.project = self.log.project
+        elif "test_id" in path:
+            self.test = find_test(self.user, path["test_id"], action)
+            self.project = self.test.project
         elif "run_id" in path:
             self.run = find_run(self.user, path["run_id"], action)
             self.project = self.run.experiment.project

@@ -11,6 +11,7 @@ from evaluations.api import (
     judge,
     labels,
     notifications,
+    online,
     projects,
     queries,
     raters,
@@ -24,6 +25,7 @@ from evaluations.api.base import Endpoint
 
 PROJECT, EXPERIMENT = "projects/<slug:slug>/", "experiments/<int:experiment_id>/"
 RUN, SET, LOG = "runs/<int:run_id>/", "sets/<int:set_id>/", "traffic/<int:log_id>/"
+TEST = "online/<int:test_id>/"
 
 ROUTES: dict[str, tuple[str, type[Endpoint]]] = {
     "projects": ("projects/", projects.Projects),
@@ -75,6 +77,12 @@ ROUTES: dict[str, tuple[str, type[Endpoint]]] = {
     "link": (f"{RUN}links/<int:link_id>/", results.Link),
     "columns": (f"{RUN}columns/", results.Columns),
     "column": (f"{RUN}columns/<slug:name>/", results.Column),
+    "online-tests": (f"{PROJECT}online/", online.OnlineTests),
+    "online-test": (TEST, online.OneOnlineTest),
+    "online-result": (f"{TEST}result/", online.OnlineResult),
+    "online-batches": (f"{TEST}batches/", online.OnlineBatches),
+    "online-batch": (f"{TEST}batches/<int:batch_id>/", online.OneOnlineBatch),
+    "online-file": (f"{TEST}import/", online.OnlineFile),
     "logs": (f"{PROJECT}traffic/", traffic.Logs),
     "log": (LOG, traffic.OneLog),
     "copy-log": (f"{LOG}copy/", traffic.CopyLog),

@@ -313,6 +313,7 @@ class Recorded(BaseModel):
     """The limits in words, to follow "won"."""
     what_if: dict[str, str]
     what_if_words: str | None
+    rescore: int | None = None
 
 
 class Rescore(BaseModel):

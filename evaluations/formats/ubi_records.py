@@ -1,4 +1,4 @@
-"""The lines of a User Behavior Insights export, without the ids of clients, users and sessions."""
+"""The lines of a User Behavior Insights export."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +30,11 @@ class Event(NamedTuple):
 
 
 def read_records(path: Path, text: str) -> Iterator[Search | Event]:
+    return (found for _, _, found in numbered_records(path, text))
+
+
+def numbered_records(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any], Search | Event]]:
+    """Each with its line, and with all that the line holds."""
     for number, line in leading_lines(text):
         try:
             record = orjson.loads(line)
@@ -47,7 +52,7 @@ def read_records(path: Path, text: str) -> Iterator[Search | Event]:
         if len(found.query) > MAX_TEXT_LENGTH or max(map(len, ids), default=0) > MAX_ID_LENGTH:
             limits = f"a query is over {MAX_TEXT_LENGTH:,} characters or an id over {MAX_ID_LENGTH:,}."
             raise fault(path, number, f"{limits} Remove the line.")
-        yield found
+        yield number, record, found
 
 
 def _record(record: dict[str, Any]) -> Search | Event:

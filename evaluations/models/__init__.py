@@ -11,6 +11,7 @@ from evaluations.models.job import Checkpoint, Job, Lease
 from evaluations.models.judge import Judge, JudgeAnswer, JudgeJob
 from evaluations.models.judged_set import JudgedSet, Query, SetEvent
 from evaluations.models.label import ImportBatch, Label
+from evaluations.models.online_test import OnlineBatch, OnlineTest
 from evaluations.models.project import Membership, Project, Role, Secret
 from evaluations.models.rating_pool import RatingPool
 from evaluations.models.rating_task import Claim, RatingTask
@@ -47,6 +48,8 @@ __all__ = [
     "Lease",
     "LookupRequest",
     "Membership",
+    "OnlineBatch",
+    "OnlineTest",
     "Project",
     "Query",
     "RatingPool",

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 
-from evaluations.models import ApiToken, Experiment, JudgedSet, Project, Role, Run, TrafficLog
+from evaluations.models import ApiToken, Experiment, JudgedSet, OnlineTest, Project, Role, Run, TrafficLog
 
 Visitor = User | AnonymousUser
 
@@ -98,6 +98,13 @@ def find_log(user: Visitor, log_id: int, action: Action) -> TrafficLog:
     log = get_object_or_404(TrafficLog.objects.select_related("project").defer("data"), pk=log_id)
     _require(user, log.project, action)
     return log
+
+
+def find_test(user: Visitor, test_id: int, action: Action) -> OnlineTest:
+    tests = OnlineTest.objects.select_related("project", "decision__run__experiment")
+    test = get_object_or_404(tests.defer("decision__run__frozen_judged_set"), pk=test_id)
+    _require(user, test.project, action)
+    return test
 
 
 def find_run(user: Visitor, run_id: int, action: Action) -> Run:

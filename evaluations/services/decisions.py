@@ -26,6 +26,7 @@ def record_decision(run: Run, report: Report, user: User, arm: str | None, reaso
         within=within_limits(report),
         what_if=report.what_if,
         what_if_words=_basis(report),
+        rescore=report.rescore.id if report.rescore else None,
     )
     # A second click on the button is not a second decision.
     latest = run.decisions.first()

@@ -7,6 +7,7 @@ from django import template
 from evaluations.charts.style import colour_index, symbol
 from evaluations.core import columns
 from evaluations.core.comparing import show_rise
+from evaluations.core.online.result import show_lift, show_range
 
 register = template.Library()
 
@@ -31,6 +32,9 @@ for _write in (
     register.filter(_write.__name__, _or_unknown(_write))
 register.filter("count", _or_unknown(lambda value: f"{value:,}"))
 register.filter("rise", _or_unknown(show_rise))
+register.filter("lift", _or_unknown(show_lift))
+register.filter("lift_range", show_range)
+register.filter("beside", lambda one, other: list(zip(one, other, strict=True)))
 register.filter("colour", colour_index)
 register.filter("symbol", symbol)
 

@@ -1,15 +1,16 @@
-"""What the pages of a project share, and those of an experiment."""
+"""What the pages of a project share, and those of an experiment or an online test."""
 
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from evaluations.models import Experiment, Project, Run
+from evaluations.models import Experiment, OnlineTest, Project, Run
 from evaluations.services.access import Action, allowed
 
 PROJECT_TABS = {
     "": ("Experiments", Action.READ),
+    "online/": ("Online tests", Action.READ),
     "sets/": ("Judged sets", Action.CURATE),
     "traffic/": ("Traffic", Action.UPLOAD),
     "secrets/": ("Secrets", Action.CONFIGURE),
@@ -24,6 +25,7 @@ EXPERIMENT_TABS = {
     "schedules/": ("Schedules", Action.READ),
     "file/": ("File", Action.CONFIGURE),
 }
+TEST_TABS = {"": ("Verdict", Action.READ), "data/": ("Data", Action.UPLOAD), "plan/": ("Plan", Action.READ)}
 
 
 def _shared(request: HttpRequest, project: Project, tabs: dict[str, tuple[str, Action]], tab: str) -> dict[str, Any]:
@@ -50,3 +52,9 @@ def render_experiment(
         "under_way": experiment.runs.filter(status__in=Run.ACTIVE).only("experiment").first(),
     }
     return render(request, template, _shared(request, experiment.project, EXPERIMENT_TABS, tab) | own | content)
+
+
+def render_test(
+    request: HttpRequest, test: OnlineTest, tab: str, template: str, content: dict[str, Any]
+) -> HttpResponse:
+    return render(request, template, _shared(request, test.project, TEST_TABS, tab) | {"test": test} | content)

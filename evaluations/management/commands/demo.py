@@ -23,12 +23,14 @@ from evaluations.management.follow import cancel_on_interrupt, follow, run_with_
 from evaluations.management.processes import Children
 from evaluations.management.serving import DEFAULT_PORT, add_address_options, keep_serving, listen, start_server
 from evaluations.management.terminal import print_report
-from evaluations.models import Experiment, Role
+from evaluations.models import Experiment, Role, Run
 from evaluations.services.dispatch import check_broker
 from evaluations.services.documents import upload_documents
 from evaluations.services.members import set_role, sign_in_link
+from evaluations.services.online_tests import result_of
 from evaluations.services.reports import report_of
 from evaluations.services.save_experiment import save_experiment
+from evaluations.services.simulated_online import add_simulated_test
 from evaluations.services.start_run import start_run
 
 
@@ -49,7 +51,7 @@ class Command(JointdashCommand):
         with Children() as children:
             if options["no_serve"]:
                 run = run_with_own_worker(_set_up(children, dataset, options["project"]))
-                return print_report(report_of(run), options["json"])
+                return _finish(run, options["json"])
             with _listener(options["host"], options["port"]) as listener, suppress(KeyboardInterrupt):
                 self._serve(children, listener, dataset, options)
         return None
@@ -66,9 +68,18 @@ class Command(JointdashCommand):
         except KeyboardInterrupt:
             cancel_on_interrupt(run)
             raise
-        print_report(report_of(run), options["json"])
+        _finish(run, options["json"])
         say(f"\nThe report is at {url}{run.get_absolute_url()} until you press Ctrl-C.")
         keep_serving(children)
+
+
+def _finish(run: Run, as_json: bool) -> Exit:
+    code, path = print_report(report_of(run), as_json), settings.HOME / "demo" / "simulated-searches.csv"
+    with FileLock(settings.HOME / "demo.lock"):
+        test = add_simulated_test(run, path)
+    if test:
+        say(f"\nAn online test from simulated users is under Online tests. {result_of(test).headline}.")
+    return code
 
 
 def _listener(host: str, port: int | None) -> socket.socket:

@@ -1,0 +1,193 @@
+"""Online tests: their plans, their data and their results."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from evaluations.api.base import Body, Endpoint, Listing, no_content
+from evaluations.api.queries import MOST_A_REQUEST
+from evaluations.core.errors import InputError
+from evaluations.core.online.log import ASSIGNMENT, EVENT, SEARCH
+from evaluations.core.online.offline import Prediction
+from evaluations.core.online.plan import Plan, Size
+from evaluations.core.online.result import Result
+from evaluations.formats.searches import from_rows
+from evaluations.models import OnlineBatch, OnlineTest
+from evaluations.services import online_tests
+from evaluations.services.access import Action, find_run_in
+from evaluations.services.online_data import take_in, take_upload, undo_batch
+
+KINDS = {"searches": SEARCH, "events": EVENT, "assignments": ASSIGNMENT}
+
+
+@extend_schema_field(Plan)
+class PlanField(serializers.DictField):
+    pass
+
+
+class OnlineTestOut(serializers.ModelSerializer):
+    run = serializers.IntegerField(source="decision.run_id")
+    url = serializers.CharField(source="get_absolute_url")
+    plan, size, offline = (serializers.SerializerMethodField() for _ in range(3))
+
+    class Meta:
+        model = OnlineTest
+        fields = ["id", "name", "run", "plan", "size", "offline", "salt", "is_simulated", "waived", "ended_on", "url"]
+
+    @extend_schema_field(Plan)
+    def get_plan(self, test: OnlineTest) -> dict[str, Any]:
+        return test.plan.model_dump(mode="json")
+
+    @extend_schema_field(Size)
+    def get_size(self, test: OnlineTest) -> dict[str, Any] | None:
+        return size.model_dump() if (size := test.plan.size) else None
+
+    @extend_schema_field(Prediction)
+    def get_offline(self, test: OnlineTest) -> dict[str, Any]:
+        return test.prediction.model_dump(mode="json")
+
+
+class PlanIn(Body):
+    name = serializers.CharField()
+    plan = PlanField()
+
+
+class OnlineTestIn(PlanIn):
+    run = serializers.IntegerField(help_text="A run that has a recorded decision.")
+
+
+class OnlineTests(Listing):
+    """The project's online tests, newest first."""
+
+    needs, needs_to_change, serializer_class = Action.READ, Action.DECIDE, OnlineTestOut
+
+    def rows(self) -> QuerySet[OnlineTest]:
+        return self.project.online_tests.select_related("decision").defer("result")
+
+    @extend_schema(request=OnlineTestIn, responses={201: OnlineTestOut})
+    def post(self, request: Request, slug: str) -> Response:
+        """Plan a test. With `assumptions` and no `days`, it lasts as long as it needs."""
+        given = self.given(OnlineTestIn)
+        run, plan = find_run_in(self.project, given["run"]), online_tests.checked_plan(given["plan"])
+        return self.shown(online_tests.plan_test(run, given["name"], plan, self.user), 201)
+
+
+class StandingIn(Body):
+    ended = serializers.BooleanField(required=False, help_text="It takes no more data.")
+    waived = serializers.BooleanField(required=False, help_text="A guardrail with no data holds no winner back.")
+
+
+class OneOnlineTest(Endpoint):
+    needs, needs_to_change, serializer_class = Action.READ, Action.DECIDE, OnlineTestOut
+
+    def get(self, request: Request, test_id: int) -> Response:
+        """A test's plan, and what the offline report predicted."""
+        return self.shown(self.test)
+
+    @extend_schema(request=PlanIn)
+    def put(self, request: Request, test_id: int) -> Response:
+        """Replace the plan, until data has come."""
+        given = self.given(PlanIn)
+        return self.shown(online_tests.change_plan(self.test, given["name"], online_tests.checked_plan(given["plan"])))
+
+    @extend_schema(request=StandingIn)
+    def patch(self, request: Request, test_id: int) -> Response:
+        """End or reopen a test, or waive its unreported guardrails."""
+        for key, value in self.given(StandingIn).items():
+            (online_tests.set_ended if key == "ended" else online_tests.set_waived)(self.test, value)
+        return self.shown(self.test)
+
+    def delete(self, request: Request, test_id: int) -> Response:
+        """Delete a test that has no data."""
+        online_tests.delete_test(self.test)
+        return no_content()
+
+
+class OnlineResult(Endpoint):
+    needs = Action.READ
+
+    @extend_schema(responses=Result)
+    def get(self, request: Request, test_id: int) -> Response:
+        """The verdict and every figure, as `jointdash online --json` prints them."""
+        return Response(online_tests.result_of(self.test).model_dump(mode="json"))
+
+
+def _rows(help_text: str) -> serializers.ListField:
+    return serializers.ListField(
+        child=serializers.DictField(), max_length=MOST_A_REQUEST, default=list, help_text=help_text
+    )
+
+
+class RowsIn(Body):
+    searches = _rows("Each has `search_id`, `user_id`, `arm`, `timestamp`, `query`, and its numbers.")
+    events = _rows("Each has `search_id`, an `action` of click or purchase, and perhaps a `position`.")
+    assignments = _rows("Each has `user_id` and `arm`.")
+    dry_run = serializers.BooleanField(default=False)
+
+
+class TakenOut(serializers.Serializer):
+    searches, events, assignments, repeats = (serializers.IntegerField() for _ in range(4))
+    notes = serializers.ListField(child=serializers.CharField())
+    dry_run = serializers.BooleanField()
+
+
+class OnlineBatchOut(serializers.ModelSerializer):
+    class Meta:
+        model, fields = OnlineBatch, ["id", "name", "by", "searches", "events", "assignments", "created_at"]
+
+
+class OnlineBatches(Listing):
+    """What each file or request added, oldest first."""
+
+    needs, serializer_class = Action.UPLOAD, OnlineBatchOut
+
+    def rows(self) -> QuerySet[OnlineBatch]:
+        return self.test.batches.defer("keys", "data")
+
+    @extend_schema(request=RowsIn, responses=TakenOut)
+    def post(self, request: Request, test_id: int) -> Response:
+        """Add searches, events and assignments, all or none and in any order. Repeats are ignored."""
+        given = self.given(RowsIn)
+        if not any(given[key] for key in KINDS):
+            raise InputError("Send searches, events or assignments.")
+        # Without an id, two like searches in two requests could not be told from one sent twice.
+        if (
+            bare := next((n for n, row in enumerate(given["searches"]) if row.get("search_id") in (None, "")), None)
+        ) is not None:
+            raise InputError(f"searches, item {bare}: the search_id is blank. Give each search an id of its own.")
+        wanted = self.test.plan.wanted
+        parts = [from_rows(kind, Path(key), given[key], wanted) for key, kind in KINDS.items() if given[key]]
+        return Response(asdict(take_in(self.test, parts, "the API", self.user.get_username(), given["dry_run"])))
+
+
+class OneOnlineBatch(Endpoint):
+    needs = Action.DECIDE
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, test_id: int, batch_id: int) -> Response:
+        """Take back the latest batch."""
+        undo_batch(self.test, batch_id)
+        return no_content()
+
+
+class SearchesIn(Body):
+    file = serializers.FileField()
+    arm_field = serializers.CharField(default="arm", help_text="The arm's key in UBI's `query_attributes`.")
+    date_order = serializers.ChoiceField(["day_first", "month_first"], default=None)
+    dry_run = serializers.BooleanField(default=False)
+
+
+class OnlineFile(Endpoint):
+    needs, parser_classes = Action.UPLOAD, [MultiPartParser]
+
+    @extend_schema(request=SearchesIn, responses=TakenOut)
+    def post(self, request: Request, test_id: int) -> Response:
+        """Add a file of searches, events or assignments."""
+        return Response(asdict(take_upload(self.test, by=self.user.get_username(), **self.given(SearchesIn))))

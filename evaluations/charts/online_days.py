@@ -1,0 +1,73 @@
+"""An online test day by day: each arm's figure, and each candidate's lift so far with its interval."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from evaluations.charts import style
+from evaluations.core.online.plan import Plan
+from evaluations.core.online.result import Result, show_lift, show_range
+
+WIDEST_SHOWN = 3
+"""The first days' intervals would dwarf the rest, so the axis spans this many of the last one."""
+
+
+def _line(name: str, place: int, result: Result, values: list[float | None], words: list[str]) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": style.label(name),
+        "x": [day.date.isoformat() for day in result.days],
+        "y": values,
+        "hovertext": [
+            f"<b>{style.plain(name)}</b>, {day.date.day} {day.date:%b}<br>{each}"
+            for day, each in zip(result.days, words, strict=True)
+        ],
+        "hoverinfo": "text",
+        "line": {"color": style.colour(place), "width": 2},
+        "marker": {"size": 7, "symbol": style.symbol(place)},
+    }
+
+
+def _days_axis(plan: Plan) -> dict[str, Any]:
+    ends = [f"{plan.starts_on.fromordinal(plan.starts_on.toordinal() - 1)} 12:00", f"{plan.last_day} 12:00"]
+    step = 86_400_000 * -(-plan.days // 5)
+    ticks = {"tickformat": "%-d %b", "tick0": plan.starts_on.isoformat(), "dtick": step}
+    return style.axis("Day (UTC)", type="date", range=ends, showgrid=False, **ticks)
+
+
+def daily_chart(result: Result, plan: Plan, places: Sequence[int]) -> style.Figure:
+    """`places` are those that the arms have in the run, whose colours they keep."""
+    metric, traces = result.primary, []
+    for number, (arm, place) in enumerate(zip(result.arms, places, strict=True)):
+        values = [day.rates[number] for day in result.days]
+        traces.append(_line(arm.name, place, result, values, list(map(metric.show, values))))
+    yaxis = style.axis(style.plain(metric.label), tickformat=".1~%" if metric.is_share else "")
+    return {"data": traces, "layout": style.layout(_days_axis(plan), yaxis, legend=True)}
+
+
+def lift_chart(result: Result, plan: Plan, places: Sequence[int]) -> style.Figure | None:
+    traces, ends = [], [0.0]
+    for number, arm in enumerate(result.arms[1:], 1):
+        so_far = [day.so_far[number] for day in result.days]
+        known = [
+            (day.date.isoformat(), *each.lift_interval)
+            for day, each in zip(result.days, so_far, strict=True)
+            if each.lift_interval
+        ]
+        if not known:
+            continue
+        days, lows, highs = zip(*known, strict=True)
+        band = {"x": [*days, *days[::-1]], "y": [*lows, *highs[::-1]], "fillcolor": style.colour(places[number])}
+        traces.append(
+            band | {"fill": "toself", "mode": "none", "opacity": 0.18, "hoverinfo": "skip", "showlegend": False}
+        )
+        words = [f"{show_lift(each.lift)} {show_range(each.lift_interval)}".strip() for each in so_far]
+        traces.append(_line(arm.name, places[number], result, [each.lift for each in so_far], words))
+        middle, half = (lows[-1] + highs[-1]) / 2, WIDEST_SHOWN * (highs[-1] - lows[-1]) / 2
+        ends += [middle - half, middle + half]
+    if not traces:
+        return None
+    room = 0.05 * (max(ends) - min(ends))
+    yaxis = style.axis("Lift so far", tickformat="+.1~%", range=[min(ends) - room, max(ends) + room])
+    level = style.level(0, f"As {style.label(result.arms[0].name)}", max(ends) + room)
+    return {"data": traces, "layout": style.layout(_days_axis(plan), yaxis, legend=True, **level)}

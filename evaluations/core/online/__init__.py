@@ -1,0 +1,1 @@
+"""An online test: its plan, what users did, and the verdict."""

@@ -1,0 +1,67 @@
+"""What can be measured for each search. NaN is unknown, which is never 0."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+LATENCY, CLICK_RANK = "latency_ms", "click_rank"
+CLICKED = ("clicked", "click", "clicks", "num_clicks", "click_count", "has_click")
+CONVERTED = ("converted", "conversion", "conversions", "purchased", "purchase", "purchases", "orders")
+ZERO_RESULTS = ("zero_results", "zero_result", "no_results")
+RESULTS = ("results", "num_results", "result_count", "hits", "num_hits", "total_hits")
+LABELS = {
+    "click_through": "Click-through",
+    "conversion_rate": "Conversion",
+    "zero_result_rate": "Zero-result rate",
+    "reciprocal_rank": "Mean reciprocal click rank",
+}
+SHARES = {"click_through": CLICKED, "conversion_rate": CONVERTED, "zero_result_rate": ZERO_RESULTS}
+LOWER_IS_BETTER = {"zero_result_rate", *ZERO_RESULTS, LATENCY, CLICK_RANK}
+
+
+def column_name(heading: str) -> str:
+    """One name for Revenue (USD), revenue_usd and revenueUsd."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold()))
+
+
+def label(name: str) -> str:
+    return LABELS.get(name, name)
+
+
+def mid_sentence(name: str) -> str:
+    return LABELS[name].lower() if name in LABELS else name
+
+
+def _happened(columns: Mapping[str, Floats], names: tuple[str, ...]) -> Floats | None:
+    found = [np.sign(columns[name].clip(min=0)) for name in names if name in columns]
+    return np.fmax.reduce(found) if found else None
+
+
+def derive(columns: Mapping[str, Floats]) -> dict[str, Floats]:
+    """The usual metrics, where their columns are there, and then every column as it is.
+
+    In `click_rank`, 0 stands for a search that has no clicked rank.
+    """
+    found = {name: _happened(columns, sources) for name, sources in SHARES.items()}
+    if found["zero_result_rate"] is None and (any_result := _happened(columns, RESULTS)) is not None:
+        found["zero_result_rate"] = 1 - any_result
+    own = dict(columns)
+    if (rank := columns.get(CLICK_RANK)) is not None:
+        said = found["click_through"]
+        clicked = found["click_through"] = np.sign(rank) if said is None else np.fmax(said, np.sign(rank))
+        own[CLICK_RANK] = np.where(rank > 0, rank, np.nan)
+        found["reciprocal_rank"] = np.where(clicked == 0, 0, 1 / own[CLICK_RANK])
+    usual = {name: values for name, values in found.items() if values is not None}
+    return usual | own
+
+
+def is_repeat(name: str, metrics: Mapping[str, Floats]) -> bool:
+    """Whether a column says no more than one of the usual metrics."""
+    return name == CLICK_RANK or any(
+        name in sources and usual in metrics and np.array_equal(metrics[name], metrics[usual], equal_nan=True)
+        for usual, sources in SHARES.items()
+    )

@@ -1,0 +1,152 @@
+"""What the offline report predicted of a test, and how well such predictions have carried over."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+from scipy.special import stdtrit
+
+from evaluations.core.columns import Column, OwnColumn, column
+from evaluations.core.online.estimates import Estimate, Interval
+from evaluations.core.online.metrics import mid_sentence
+from evaluations.core.online.plan import Plan
+from evaluations.core.online.result import Result, show_lift, show_range
+from evaluations.core.report import Report
+from evaluations.core.wording import counted, listed
+
+FEWEST_FOR_A_RATE, STEP = 3, 0.01
+PREDICTED = {"gain": "A gain offline", "loss": "A loss offline", "": "No change offline"}
+
+
+class Predicted(BaseModel):
+    delta: float | None
+    interval: Interval | None
+    p95_ms: float | None
+    classes: dict[str, float | None]
+    """The change in each class, by its folded name."""
+
+
+class Prediction(BaseModel):
+    """Frozen with the plan, so that no later label changes what was predicted."""
+
+    measure: str
+    own_columns: list[OwnColumn]
+    arms: list[Predicted]
+    """In the plan's order, against its control."""
+
+    @property
+    def objective(self) -> Column:
+        return column(self.measure, self.own_columns)
+
+
+def prediction(report: Report, plan: Plan) -> Prediction:
+    """`report` has the control as its baseline."""
+    rows = [report.arm(arm.name) for arm in plan.arms]
+    arms = [
+        Predicted(
+            delta=row.vs_baseline.delta if row.vs_baseline else None,
+            interval=row.vs_baseline.interval if row.vs_baseline else None,
+            p95_ms=row.p95_ms,
+            classes={each.name.casefold(): each.delta for each in row.classes},
+        )
+        for row in rows
+    ]
+    return Prediction(measure=report.objective, own_columns=report.columns, arms=arms)
+
+
+class Beside(NamedTuple):
+    name: str
+    share: float
+    offline: float | None
+    online: Estimate
+    reading: str
+
+
+class Side(NamedTuple):
+    arm: str
+    rows: list[Beside]
+    """All searches, and then each class."""
+
+
+def _reading(offline: float | None, online: Estimate, objective: Column) -> str:
+    if online.delta is None:
+        return "Too few searches to compare."
+    predicted = "No offline figure" if offline is None else PREDICTED[objective.direction(offline)]
+    if online.finding is None:
+        return f"{predicted}; online there is no clear change."
+    agrees = objective.direction(offline) == ("gain" if online.finding == "better" else "loss")
+    return f"{predicted}, {'and' if agrees else 'but'} it is {online.finding} online."
+
+
+def side_by_side(result: Result, predicted: Prediction) -> list[Side]:
+    sides = []
+    for place, was in enumerate(predicted.arms[1:], 1):
+        rows: list[tuple[str, float, float | None, Estimate]] = [("All searches", 1, was.delta, result.arms[place])]
+        rows += [
+            (each.name, each.share, was.classes.get(each.name.casefold()), each.arms[place]) for each in result.classes
+        ]
+        read = [Beside(*row, _reading(*row[2:], predicted.objective)) for row in rows]
+        sides.append(Side(result.arms[place].name, read))
+    return sides
+
+
+class Carried(NamedTuple):
+    """One candidate of a test that has reached a verdict."""
+
+    test: int
+    arm: str
+    objective: Column
+    offline: float
+    metric: str
+    lift: float | None
+    lift_interval: Interval | None
+    finding: str | None
+
+
+def carried(test: int, plan: Plan, predicted: Prediction, result: Result) -> list[Carried]:
+    if result.verdict in (None, "keep waiting"):
+        return []
+    same = predicted.objective
+    return [
+        Carried(test, arm.name, same, was.delta, plan.metric, arm.lift, arm.lift_interval, arm.finding)
+        for arm, was in zip(result.arms[1:], predicted.arms[1:], strict=True)
+        if was.delta is not None and arm.delta is not None
+    ]
+
+
+def describe_carry_over(rows: Sequence[Carried]) -> list[str]:
+    if not (gains := [row.finding for row in rows if row.objective.sign * row.offline > 0]):
+        return []
+    ends = {"better": "won online", None: "made no clear difference", "worse": "lost"}
+    parts = [f"{gains.count(finding):,} {words}" for finding, words in ends.items() if finding in gains]
+    said = [
+        f"Of {counted(len(gains), 'offline gain')} that {'was' if len(gains) == 1 else 'were'} tested, {listed(parts)}."
+    ]
+    for objective, metric in dict.fromkeys((row.objective.name, row.metric) for row in rows):
+        alike = [
+            row for row in rows if (row.objective.name, row.metric) == (objective, metric) and row.lift is not None
+        ]
+        if not alike or alike[0].objective.is_own or not (found := _exchange_rate(alike)):
+            continue
+        worth = f"{STEP} of {alike[0].objective.label} has gone with {show_lift(found[0])} in {mid_sentence(metric)}"
+        said.append(f"On average, {worth} (likely {show_range(found[1])}).")
+    return said
+
+
+def _exchange_rate(rows: Sequence[Carried]) -> tuple[float, Interval] | None:
+    """A line through the origin. The candidates of one test share a control, so its error counts once."""
+    points = [(row.test, row.offline, row.lift or 0) for row in rows]
+    tests, square = {test for test, _, _ in points}, sum(x * x for _, x, _ in points)
+    if len(tests) < FEWEST_FOR_A_RATE or not square:
+        return None
+    # The jackknife over tests, since a few tests give a plain standard error that is far too small.
+    left_out = []
+    for test in tests:
+        if not (rest := sum(x * x for its, x, _ in points if its != test)):
+            return None
+        left_out.append(sum(x * y for its, x, y in points if its != test) / rest)
+    slope, count = sum(x * y for _, x, y in points) / square, len(tests)
+    error = math.sqrt((count - 1) / count * sum((each - slope) ** 2 for each in left_out))
+    half = float(stdtrit(count - 1, 0.975)) * error
+    return STEP * slope, (STEP * (slope - half), STEP * (slope + half))

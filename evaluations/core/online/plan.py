@@ -1,0 +1,114 @@
+"""What is fixed before a test starts, and the users and days that it needs."""
+
+import math
+from datetime import date, timedelta
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+from scipy.special import ndtri
+
+from evaluations.core.online.metrics import LOWER_IS_BETTER, SHARES, column_name
+from evaluations.core.spec import Name, Settings
+
+MOST_ARMS, MOST_DAYS = 10, 366
+ALPHA, POWER = 0.05, 0.8
+DAYS_A_MONTH = 730 / 24
+
+MetricName = Annotated[str, Field(max_length=100, pattern=r"[^\W_]"), AfterValidator(column_name)]
+
+
+class Variant(Settings):
+    name: Name
+    share: float = Field(default=1, gt=0, le=1e6)
+    """Of the test's users, in any unit."""
+    flag: str = Field(default="", max_length=100)
+    """What the team's flag service calls it, if not its name."""
+
+
+class Assumptions(Settings):
+    """What the size of a test is worked out from. The analysis uses none of it."""
+
+    rate: float = Field(ge=1e-9, le=1e9)
+    """The metric's mean for a search today."""
+    deviation: float | None = Field(default=None, gt=0, le=1e9)
+    """Its standard deviation over searches. Left out, it is that of a share."""
+    searches_per_user: float = Field(default=5, ge=1, le=1e4)
+    alike: float = Field(default=0.1, ge=0, le=1)
+    """The correlation between two searches of one user."""
+    monthly_queries: int = Field(gt=0, le=10**13)
+    traffic_share: float = Field(default=1, ge=1e-6, le=1)
+
+    @model_validator(mode="after")
+    def _has_a_spread(self) -> Self:
+        if self.deviation is None and self.rate >= 1:
+            raise ValueError("a rate of 1 or more is no share, so give its standard deviation too")
+        return self
+
+
+class Size(BaseModel):
+    users: int
+    searches: int
+    days: int
+    """Whole weeks, since weekdays differ."""
+
+
+class Plan(Settings):
+    arms: list[Variant] = Field(min_length=2, max_length=MOST_ARMS)
+    """The control comes first."""
+    metric: MetricName = "click_through"
+    guardrails: list[MetricName] = Field(default=[], max_length=20)
+    lower_is_better: list[MetricName] = Field(default=[], max_length=21)
+    allowed_harm: float = Field(default=0, ge=0, lt=1)
+    """The share by which a guardrail may get worse."""
+    slo_ms: float | None = Field(default=None, gt=0)
+    lift: float = Field(default=0.05, ge=1e-4, le=10)
+    """The smallest change worth finding, as a share of the control's figure."""
+    starts_on: date = Field(ge=date(1990, 1, 1), lt=date(2100, 1, 1))
+    days: int = Field(ge=1, le=MOST_DAYS)
+    assumptions: Assumptions | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        spellings = [each for arm in self.arms for each in {arm.name.casefold(), arm.flag.strip().casefold()} if each]
+        if twice := next((each for each in spellings if spellings.count(each) > 1), None):
+            raise ValueError(f"'{twice}' stands for two arms. Give each its own name and flag value")
+        if self.metric in self.guardrails or len(set(self.guardrails)) < len(self.guardrails):
+            raise ValueError("a metric is either the primary one or a guardrail, and only once")
+        if self.assumptions and self.metric in SHARES and self.assumptions.rate >= 1:
+            raise ValueError("today's figure for this metric is a share under 1, such as 0.3")
+        return self
+
+    @property
+    def shares(self) -> list[float]:
+        return [arm.share / sum(each.share for each in self.arms) for arm in self.arms]
+
+    @property
+    def last_day(self) -> date:
+        return self.starts_on + timedelta(days=self.days - 1)
+
+    @property
+    def places(self) -> dict[str, int]:
+        """Each arm's place, by every folded spelling of it."""
+        return {each.strip().casefold(): n for n, arm in enumerate(self.arms) for each in (arm.name, arm.flag) if each}
+
+    @property
+    def wanted(self) -> list[str]:
+        return [self.metric, *self.guardrails]
+
+    def sign(self, metric: str) -> int:
+        return -1 if metric in LOWER_IS_BETTER or metric in self.lower_is_better else 1
+
+    @property
+    def size(self) -> Size | None:
+        """To find `lift` four times in five in the smallest arm."""
+        if (given := self.assumptions) is None:
+            return None
+        mean = given.searches_per_user
+        spread = given.rate * (1 - given.rate) if given.deviation is None else given.deviation**2
+        # Activity is taken as geometric, so the usual search belongs to a user who makes 2 × mean − 1 of them.
+        of_user = spread / mean * (1 + (2 * mean - 2) * given.alike)
+        (control, *others), delta = self.shares, given.rate * self.lift
+        reach = ndtri(1 - ALPHA / 2 / len(others)) + ndtri(POWER)
+        users = math.ceil(min((reach / delta) ** 2 * of_user * (1 / control + 1 / min(others)), 1e18))
+        daily = given.monthly_queries * given.traffic_share / DAYS_A_MONTH
+        return Size(users=users, searches=math.ceil(users * mean), days=7 * math.ceil(users * mean / daily / 7))

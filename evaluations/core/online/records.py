@@ -1,0 +1,129 @@
+"""Searches, events and assignments as a reader gives them, and the step that takes their ids away."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluations.core.errors import InputError
+from evaluations.core.judged import Query
+from evaluations.core.online.log import NO_ARM, SEARCH, Hashes, Log
+from evaluations.core.online.metrics import Floats
+from evaluations.core.online.plan import Plan
+from evaluations.core.spec import ClassRule
+from evaluations.core.traffic import Traffic
+from evaluations.core.wording import listed
+from evaluations.core.workload import UNCLASSIFIED, build_workload
+
+Classify = Callable[[list[str], list[str]], list[str]]
+"""From query texts and the classes that came with them, to their classes."""
+
+
+@dataclass(frozen=True)
+class Records:
+    """Rows of one kind."""
+
+    kind: int
+    times: Floats
+    texts: dict[str, list[str]]
+    """Those that are there of user_id, search_id, arm, query and class."""
+    values: dict[str, Floats]
+    fault: Callable[[int, str], InputError]
+    """The error for a row, which names its line."""
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+
+def classes_of(texts: list[str], given: list[str], known: Sequence[Query], rules: Sequence[ClassRule]) -> list[str]:
+    if not known and not rules:
+        return [name or UNCLASSIFIED for name in given]
+    each_once = Traffic(texts, given, np.arange(len(texts), dtype=np.int32))
+    return build_workload(known, each_once, rules).traffic.classes
+
+
+def _numbered(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
+    distinct = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    return list(distinct), np.fromiter(map(distinct.__getitem__, cells), np.int32, len(cells))
+
+
+def _hashes(cells: Sequence[str], key: bytes) -> Hashes:
+    distinct, places = _numbered(cells)
+    digests = b"".join([blake2b(cell.encode(), digest_size=8, key=key).digest() for cell in distinct])
+    return np.frombuffer(digests, "<u8")[places]
+
+
+def _mixed(start: Hashes, *parts: NDArray[Any]) -> Hashes:
+    """SplitMix64's finaliser, after each part."""
+    mixed = start
+    for part in parts:
+        mixed = (mixed ^ part.astype(np.uint64)) + np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def _occurrence(keys: Hashes) -> NDArray[np.int64]:
+    """For each row, how many earlier ones have its key."""
+    order = keys.argsort(kind="stable")
+    counts = np.empty(len(keys), np.int64)
+    counts[order] = np.arange(len(keys)) - keys[order].searchsorted(keys[order])
+    return counts
+
+
+def _arms(records: Records, plan: Plan) -> NDArray[np.int8]:
+    cells = records.texts.get("arm") or [""] * len(records)
+    (distinct, places), known = _numbered(cells), plan.places | {"": NO_ARM}
+    for name in distinct:
+        if name.casefold() not in known:
+            arms = listed(f"'{arm.flag or arm.name}'" for arm in plan.arms)
+            problem = f"the test has no arm '{name[:60]}', only {arms}."
+            raise records.fault(cells.index(name), f"{problem} Leave its rows out, or give it as an arm's flag value.")
+    return np.array([known[name.casefold()] for name in distinct], np.int8)[places]
+
+
+def _refuse_shared_ids(records: Records, search: Hashes, user: Hashes) -> None:
+    _, first, inverse = np.unique(search, return_index=True, return_inverse=True)
+    if (strays := np.flatnonzero(user != user[first[inverse]])).size:
+        problem = "an earlier row has this search_id for another user. An id must name one search, not its text."
+        raise records.fault(int(strays[0]), problem)
+
+
+def _content(values: Mapping[str, Floats], key: bytes, rows: int) -> Hashes:
+    """The same whatever the order of the columns, and with or without one that is blank."""
+    total = np.zeros(rows, np.uint64)
+    for name, numbers in values.items():
+        mixed = _mixed(np.repeat(_hashes([name], key), rows), (numbers + 0.0).view(np.uint64))
+        total += np.where(np.isnan(numbers), np.uint64(0), mixed)
+    return total
+
+
+def hashed(records: Records, plan: Plan, key: bytes, classify: Classify) -> Log:
+    rows, texts = len(records), records.texts
+    blank = [""] * rows
+    user, arm = _hashes(texts.get("user_id", blank), key), _arms(records, plan)
+    moment = np.round(np.nan_to_num(records.times) * 1000)
+    queries, ids = texts.get("query", blank), texts.get("search_id", blank)
+    search = _hashes(ids, key)
+    if records.kind == SEARCH:
+        if "" in ids:
+            # Two like rows of one file are two searches. In a later file they are the same two again.
+            alike = _mixed(user, moment, _hashes(queries, key))
+            search = np.where(search == _hashes([""], key), _mixed(alike, _occurrence(alike)), search)
+        if any(ids):
+            _refuse_shared_ids(records, search, user)
+    if "class" in texts:
+        pairs, places = _numbered(list(zip(queries, texts["class"], strict=True)))
+        named = classify([text for text, _ in pairs], [name for _, name in pairs])
+    else:
+        distinct, places = _numbered(queries)
+        named = classify(distinct, [""] * len(distinct))
+    classes, class_places = _numbered(named)
+    kind = np.full(rows, records.kind, np.int8)
+    whole = _mixed(search, kind, user, arm, moment, _content(records.values, key, rows))
+    return Log(whole, kind, search, user, arm, records.times, class_places[places], classes, records.values)

@@ -1,0 +1,144 @@
+"""One verdict in words: ship, keep waiting, no difference or stop. Where the test is broken, none."""
+
+from collections.abc import Iterator
+
+from evaluations.core.columns import column, milliseconds
+from evaluations.core.online.estimates import FEWEST_USERS, Estimate
+from evaluations.core.online.metrics import mid_sentence
+from evaluations.core.online.plan import Plan
+from evaluations.core.online.result import Metric, OnlineArm, Outcome, Result, show_lift, show_range
+from evaluations.core.wording import listed, named
+
+SPLIT_ALPHA, MOST_CROSSED = 0.001, 0.05
+WEEK = 7
+
+
+def give_verdict(result: Result, plan: Plan, ended: bool, waived: bool, is_open_ended: bool) -> None:
+    if not result.trustworthy:
+        result.headline, result.reasons = _withheld(result)
+        return
+    is_over = result.is_final or ended
+    for place, arm in enumerate(result.arms[1:], 1):
+        arm.harms = list(_harms(result, plan, place, is_over))
+    outcome, result.headline, result.reasons = _decide(result, plan, is_over, waived)
+    if outcome == "keep waiting" and not is_over and not is_open_ended:
+        seen = f"The searches reach day {result.days_seen:,} of {plan.days:,}"
+        result.reasons.append(f"{seen}, which is {plan.last_day.day} {plan.last_day:%b %Y}.")
+    result.verdict = outcome
+    if outcome != "stop":
+        result.reasons += [f"Stop {arm.name}: {listed(arm.harms)}." for arm in result.arms if arm.harms]
+    control = result.arms[0]
+    if plan.slo_ms and control.p95_ms and control.p95_ms > plan.slo_ms:
+        result.reasons.append(f"The control misses the SLO, with a live p95 of {_p95(control, plan.slo_ms)}.")
+
+
+def _withheld(result: Result) -> tuple[str, list[str]]:
+    users = sum(arm.users for arm in result.arms)
+    if result.users_in_two_arms > MOST_CROSSED * users:
+        return "No verdict: too many users met more than one arm", [
+            f"{result.users_in_two_arms:,} of {users:,} did, so the arms were not kept apart.",
+            "Assign by user rather than by search or session, and start a new test.",
+        ]
+    parts = [f"{arm.name} has {arm.share or 0:.1%} where {arm.planned_share:.1%} was planned" for arm in result.arms]
+    return "No verdict: the users are not split as planned", [
+        f"Of {users:,} users, {listed(parts)}. Chance does that less than once in a thousand tests.",
+        "Users are being lost or misassigned, which can fake any difference. Look for a missing file, an arm that "
+        "fails before it logs, a bot filter, or a split that was changed on the way.",
+    ]
+
+
+def _p95(arm: OnlineArm, slo: float) -> str:
+    return column("p95_ms").show_beside(arm.p95_ms or 0, slo)
+
+
+def _against(metric: Metric, place: int) -> str:
+    control, own = metric.arms[0], metric.arms[place]
+    return f"{mid_sentence(metric.name)} is {metric.show(own.rate)} against {metric.show(control.rate)}{_by(own)}"
+
+
+def _by(own: Estimate) -> str:
+    likely = f", likely {show_range(own.lift_interval)}" if own.lift_interval else ""
+    return "" if own.lift is None else f" ({show_lift(own.lift)}{likely})"
+
+
+def _harms(result: Result, plan: Plan, place: int, is_over: bool) -> Iterator[str]:
+    for metric in result.metrics:
+        if metric.role != "context" and metric.arms[place].finding == "worse":
+            yield f"its {_against(metric, place)}"
+    arm, slo = result.arms[place], plan.slo_ms
+    if slo and arm.p95_ms is not None and arm.p95_ms > slo:
+        is_clear = arm.p95_interval_ms is not None and arm.p95_interval_ms[0] > slo and arm.users >= FEWEST_USERS
+        if is_over or is_clear:
+            yield f"its live p95 is {_p95(arm, slo)}, over the SLO of {column('p95_ms').show_limit(slo)}"
+
+
+def unchecked(result: Result, plan: Plan, place: int) -> list[str]:
+    """The guardrails that have no data. What is unknown does not pass."""
+    unknown = [each for each in result.metrics if each.role == "guardrail" and each.arms[place].delta is None]
+    no_latency = bool(plan.slo_ms) and result.arms[place].p95_ms is None
+    return ["live p95"] * no_latency + [mid_sentence(each.name) for each in unknown]
+
+
+def _decide(result: Result, plan: Plan, is_over: bool, waived: bool) -> tuple[Outcome, str, list[str]]:
+    primary, (control, *candidates) = result.primary, result.arms
+    metric = mid_sentence(primary.name)
+    going = {place: arm for place, arm in enumerate(result.arms) if place and not arm.harms}
+    if not going:
+        who = named([arm.name for arm in candidates])
+        return "stop", f"Stop: keep {control.name}, not {who}", [f"{a.name}: {listed(a.harms)}." for a in candidates]
+    if all(arm.delta is None for arm in going.values()):
+        why = f"There is no {metric} to compare yet." if control.users else "No searches have come yet."
+        return "keep waiting", "Keep waiting for data", [why]
+    ahead = [place for place, arm in going.items() if arm.finding == "better"]
+    ahead.sort(key=lambda place: -plan.sign(plan.metric) * (going[place].delta or 0))
+    held = {place: _held_back(result, plan, place, is_over, waived) for place in ahead}
+    if (best := next((place for place in ahead if not held[place]), None)) is not None:
+        result.winner = going[best].name
+        return "ship", f"Ship {going[best].name}: users noticed", list(_why_ship(result, plan, best, ahead))
+    figures = [f"With {arm.name}, {_against(primary, place)}." for place, arm in going.items() if arm.delta is not None]
+    if ahead:
+        return "keep waiting", f"Keep waiting, though {going[ahead[0]].name} is ahead", [*figures, held[ahead[0]]]
+    if not is_over:
+        return "keep waiting", "Keep waiting: it is too early to tell", figures
+    return "no difference", f"No difference in {metric} was found", [*figures, *_why_none(result, plan, going)]
+
+
+def _held_back(result: Result, plan: Plan, place: int, is_over: bool, waived: bool) -> str:
+    arm = result.arms[place]
+    if not waived and (unknown := unchecked(result, plan, place)):
+        return f"Its {listed(unknown)} must hold too, and nothing has been reported of that."
+    if plan.slo_ms and (arm.p95_ms or 0) > plan.slo_ms:
+        return f"Its live p95 is {_p95(arm, plan.slo_ms)} so far, just over the SLO."
+    if not is_over and result.days_seen < WEEK:
+        return "Weekdays differ and novelty wears off, so a winner is named only after a whole week."
+    return ""
+
+
+def _why_ship(result: Result, plan: Plan, place: int, ahead: list[int]) -> Iterator[str]:
+    arm = result.arms[place]
+    yield f"Its {_against(result.primary, place)}."
+    if plan.slo_ms and arm.p95_ms is not None:
+        is_close = arm.p95_interval_ms is None or arm.p95_interval_ms[1] > plan.slo_ms
+        yield f"Its live p95 is {milliseconds(arm.p95_ms)}, within the SLO{', but a close call' * is_close}."
+    guards = [each for each in result.metrics if each.role == "guardrail" and each.arms[place].delta is not None]
+    if guards:
+        yield f"No harm was found to {listed(mid_sentence(each.name) for each in guards)}."
+    if unknown := unchecked(result, plan, place):
+        yield f"Its {listed(unknown)} went unchecked."
+    if others := [result.arms[each].name for each in ahead if each != place]:
+        yield f"{named(others)} also beat the control. The candidates were not tested against each other."
+    if not result.is_final:
+        yield "This is an early call. It is safe to act on, but the lift of an early winner tends to be overstated."
+
+
+def _why_none(result: Result, plan: Plan, going: dict[int, OnlineArm]) -> Iterator[str]:
+    sign, arms = plan.sign(plan.metric), going.values()
+    if any(arm.interval and arm.interval[0] * arm.interval[1] > 0 for arm in arms):
+        many = len(result.arms) > 2 and min(arm.users for arm in result.arms) >= FEWEST_USERS
+        yield f"That could still be chance, {'among several candidates' if many else 'with so little data'}."
+    if not result.is_final:
+        yield "The test was ended before its planned days were in."
+    if all(arm.lift_interval and max(sign * end for end in arm.lift_interval) < plan.lift for arm in arms):
+        yield f"A gain of {100 * plan.lift:g}% is ruled out, so choose by cost and speed."
+    else:
+        yield f"A gain of {100 * plan.lift:g}% is not ruled out: there were too few users to say."

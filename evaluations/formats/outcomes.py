@@ -1,0 +1,86 @@
+"""The numeric columns of an online test's searches. A blank is unknown."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+
+from evaluations.core.online.metrics import CLICK_RANK, CLICKED, CONVERTED, LATENCY, RESULTS, ZERO_RESULTS, Floats
+from evaluations.formats.numbers import decimal_mark, parse_number
+from evaluations.formats.table import Table
+from evaluations.formats.text import show
+
+LARGEST = 1e15
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "t", "y"), 1.0),
+    **dict.fromkeys(("false", "no", "f", "n"), 0.0),
+    **dict.fromkeys(("", "null", "none", "nan", "na", "n/a", "\\n", "-"), np.nan),
+}
+_YES_OR_NO = {*CLICKED, *CONVERTED, *ZERO_RESULTS}
+_COUNTS = {*_YES_OR_NO, *RESULTS, LATENCY, CLICK_RANK}
+
+
+def _column(table: Table, name: str, is_needed: bool) -> Floats | None:
+    """None for a column of text. One that is mostly numbers must be all numbers."""
+    cells = table.columns[name]
+    if not re.search(r"[^0-9.]", "".join(cells)):
+        with suppress(ValueError):
+            return np.array([cell or "nan" for cell in cells], np.float64)
+    counts = Counter(cells)
+    given = {cell: count for cell, count in counts.items() if _WORDS.get(cell.casefold()) is not np.nan}
+    numeric = sum(count for cell, count in given.items() if _is_number(cell))
+    if not is_needed and numeric <= sum(given.values()) / 2:
+        return None
+    mark, numbers = decimal_mark(table, name), {}
+    for cell in counts:
+        numbers[cell] = _WORDS[word] if (word := cell.casefold()) in _WORDS else parse_number(cell, mark)
+        if numbers[cell] is None:
+            problem = f"the {name} {show(cell)} is not a number."
+            raise table.fault(
+                cells.index(cell), f"{problem} Write it as 12 or 12{mark}5, or leave it blank if unknown."
+            )
+    return np.array(list(map(numbers.__getitem__, cells)), np.float64)
+
+
+def _is_number(cell: str) -> bool:
+    return cell.casefold() in _WORDS or any(parse_number(cell, mark) is not None for mark in ".,")
+
+
+def _refuse(table: Table, name: str, wrong: np.ndarray, problem: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise table.fault(row, f"the {name} {show(table.columns[name][row])} {problem}")
+
+
+def _check_ranks(table: Table, name: str, ranks: Floats) -> None:
+    wrong = (ranks < 1) | (ranks != np.floor(ranks)) & ~np.isnan(ranks)
+    _refuse(table, name, wrong, "is not a rank. Ranks count from 1. Leave it blank where nothing was clicked.")
+
+
+def read_positions(table: Table) -> Floats:
+    ranks = _column(table, "position", True)
+    assert ranks is not None
+    _check_ranks(table, "position", ranks)
+    return ranks
+
+
+def read_outcomes(table: Table, wanted: Collection[str]) -> dict[str, Floats]:
+    found = {}
+    for name in table.columns:
+        if (values := _column(table, name, name in wanted or name in _COUNTS - set(RESULTS))) is None:
+            continue
+        _refuse(table, name, np.abs(values) > LARGEST, "is too large to be an outcome.")
+        if name in _COUNTS:
+            _refuse(table, name, values < 0, "is under 0. Leave it blank if it is unknown.")
+        if name in _YES_OR_NO and (values > 0).any() and not (values == 0).any():
+            _refuse(table, name, np.isnan(values), "is blank, and no row has 0. Write 0 where it did not happen.")
+        found[name] = values
+    if CLICK_RANK in found:
+        # A 0 may also be the first rank, unless another column says that there was no click.
+        unclicked = np.any([found[name] == 0 for name in CLICKED if name in found], axis=0)
+        ranks = np.where(unclicked & (found[CLICK_RANK] == 0), np.nan, found[CLICK_RANK])
+        _check_ranks(table, CLICK_RANK, ranks)
+        found[CLICK_RANK] = np.nan_to_num(ranks)
+    return {name: values for name, values in found.items() if not np.isnan(values).all()}

@@ -1,0 +1,173 @@
+"""An online test's searches, events or assignments: a table, UBI, or the rows of a request."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evaluations.core.online.log import ASSIGNMENT, EVENT, SEARCH
+from evaluations.core.online.metrics import CLICK_RANK, LATENCY, column_name
+from evaluations.core.online.records import Records
+from evaluations.core.wording import counted, listed
+from evaluations.formats.header import QUERY, QUERY_CLASS, RANK, columns_of, find_header, missing_column, plain_name
+from evaluations.formats.log_layout import is_personal
+from evaluations.formats.outcomes import read_outcomes, read_positions
+from evaluations.formats.searches_ubi import ubi_rows
+from evaluations.formats.table import Table, read_table
+from evaluations.formats.text import fault, is_json, leading_lines, read_text, refuse_markup, show
+from evaluations.formats.timestamps import Timestamps
+
+MOST_COLUMNS = 50
+ROLES = {
+    "user_id": ("userid", "user", "uid", "visitorid", "clientid", "customerid", "anonymousid", "distinctid"),
+    "arm": ("arm", "variant", "variation", "treatment", "bucket", "group"),
+    "timestamp": ("timestamp", "datetime", "ts", "timestamputc", "timestampms", "eventtime", "createdat"),
+    "date": ("date", "day"),
+    "time": ("time",),
+    "query": QUERY,
+    "class": QUERY_CLASS,
+    "search_id": ("searchid", "requestid"),
+    "action": ("action", "actionname", "event", "eventname", "eventtype"),
+}
+_RENAMED = {
+    **dict.fromkeys(("latencyms", "latency", "responsetimems", "durationms", "tookms"), LATENCY),
+    **dict.fromkeys(("clickrank", "firstclickrank", "clickposition", "firstclickposition", "clickedrank"), CLICK_RANK),
+}
+_ACTIONS = {
+    **dict.fromkeys(("click", "clicked", "clickthrough"), "clicked"),
+    **dict.fromkeys(("purchase", "purchased", "conversion", "converted", "order"), "converted"),
+}
+_EXAMPLE = "user_id,arm,timestamp,query,latency_ms,clicked"
+_WANTED = f"Searches are UBI, or a table with a header such as {_EXAMPLE}."
+
+
+def read_searches(
+    path: Path, wanted: Collection[str] = (), arm_field: str = "arm", date_order: str | None = None
+) -> list[Records]:
+    """`wanted` are columns that must be numbers. `arm_field` is the key of the arm in UBI's `query_attributes`."""
+    text = read_text(path)
+    if is_json(text):
+        searches, events = ubi_rows(path, text, arm_field)
+        found = [(SEARCH, searches), (EVENT, events)]
+        return [from_rows(kind, path, list(rows.values()), wanted, list(rows)) for kind, rows in found if rows]
+    refuse_markup(path, text, _WANTED)
+    if (header := find_header(path, text, ROLES)) is None:
+        number, line = next(leading_lines(text))
+        raise fault(path, number, f"{show(line)} is not a header. {_WANTED}")
+    others = _other_columns(path, header.line, header.names, header.columns)
+    is_event = {"action", "search_id"} <= header.columns.keys() and "arm" not in header.columns
+    is_bare = "query" not in header.columns and "search_id" not in header.columns
+    kind = EVENT if is_event else ASSIGNMENT if is_bare and not any(map(_may_be_a_metric, others)) else SEARCH
+    if lacking := _lacking(kind, header.columns):
+        raise missing_column(path, header, lacking, _EXAMPLE)
+    return [_records(kind, read_table(path, text, header, others), wanted, date_order)]
+
+
+def from_rows(
+    kind: int, source: Path, rows: Sequence[Mapping[str, Any]], wanted: Collection[str], lines: list[int] | None = None
+) -> Records:
+    """Objects whose keys are a table's columns. With no `lines`, a message gives a row's place in the list."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    roles = columns_of(names, ROLES)
+    if lacking := _lacking(kind, roles):
+        raise fault(source, lines[0] if lines else None, f"no row has a {lacking}.")
+    places = roles | _other_columns(source, None, names, roles)
+    columns = {role: [_cell(row.get(names[place])) for row in rows] for role, place in places.items()}
+    table = Table(source, lines, columns) if lines else Table(source, list(range(len(rows))), columns, "item {}".format)
+    Table(source, table.lines, {role: columns[role] for role in roles}, table.place).tidy()
+    return _records(kind, table, wanted, None)
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else str(value).replace("\0", "").strip()
+
+
+def _lacking(kind: int, roles: Collection[str]) -> str | None:
+    if kind == SEARCH and {"timestamp", "date", "time"}.isdisjoint(roles):
+        return "timestamp"
+    needed = {SEARCH: ("user_id",), EVENT: ("search_id", "action"), ASSIGNMENT: ("user_id", "arm")}[kind]
+    return next((role for role in needed if role not in roles), None)
+
+
+def _may_be_a_metric(role: str) -> bool:
+    """A number that names someone or something must not be stored."""
+    return not (
+        re.search(r"(^|_)(id|uuid|ip|phone|zip|postcode)$", name := role.removeprefix("=")) or is_personal(name)
+    )
+
+
+def _other_columns(path: Path, line: int | None, names: list[str], roles: Mapping[str, int]) -> dict[str, int]:
+    """Each under its metric's name, marked with = so that none is taken for a role."""
+    others: dict[str, int] = {}
+    for place, heading in enumerate(names):
+        if place not in roles.values() and (name := column_name(heading)[:100]):
+            if (name := _RENAMED.get(plain_name(heading), name)) == LATENCY and re.search(r"\((s|sec\w*)\)", heading):
+                raise fault(path, line, f"{show(heading)} is in seconds. Give milliseconds, as latency_ms.")
+            if others.setdefault(f"={name}", place) != place:
+                raise fault(path, line, f"two columns stand for {name}. Rename or remove one.")
+    if len(others) > MOST_COLUMNS:
+        raise fault(path, line, f"there are over {MOST_COLUMNS} other columns. Keep those that you measure.")
+    return others
+
+
+def _times(table: Table, date_order: str | None) -> Any:
+    stamps, dates = table.columns.get("timestamp") or table.columns.get("time"), table.columns.get("date")
+    if dates and stamps and re.match(r"[0-9]{1,2}:[0-9]{2}", stamps[0]):
+        stamps = [f"{date} {clock}" for date, clock in zip(dates, stamps, strict=True)]
+    column = Table(table.path, table.lines, {"timestamp": stamps or dates or []}, table.place)
+    column.require("timestamp")
+    (reader := Timestamps(table.path, None, date_order)).add(column)
+    return reader.read()[0]
+
+
+def _records(kind: int, table: Table, wanted: Collection[str], date_order: str | None) -> Records:
+    if kind == EVENT:
+        return _events(table)
+    for role in ("user_id", "arm") if kind == ASSIGNMENT else ("user_id",):
+        table.require(role)
+    _refuse_lost_ids(table)
+    if kind == ASSIGNMENT:
+        texts = {role: table.columns[role] for role in ("user_id", "arm")}
+        return Records(kind, np.full(len(table.lines), np.nan), texts, {}, table.fault)
+    others = {role[1:]: cells for role, cells in table.columns.items() if role.startswith("=")}
+    offered = {name: cells for name, cells in others.items() if name in wanted or _may_be_a_metric(name)}
+    values = read_outcomes(Table(table.path, table.lines, offered, table.place), wanted)
+    unused = [name for name, cells in others.items() if name not in values and any(cells)]
+    notes = [f"Not kept, being text or ids: {listed(unused)}."] if unused else []
+    texts = {
+        role: table.columns[role] for role in ("user_id", "search_id", "arm", "query", "class") if role in table.columns
+    }
+    return Records(kind, _times(table, date_order), texts, values, table.fault, notes)
+
+
+def _refuse_lost_ids(table: Table) -> None:
+    """Either would turn many people into one."""
+    ids = table.columns["user_id"]
+    if lost := re.search(
+        r"(?mi)^(null|none|nan|n/a|undefined|anonymous|\\N|[0-9][.,][0-9]+E\+[0-9]+)$", "\n".join(ids)
+    ):
+        cause = "looks rounded by a spreadsheet" if lost[0][0].isdigit() else "stands for no one"
+        advice = "Give each visitor an id of their own as text, or leave the row out."
+        raise table.fault(ids.index(lost[0]), f"the user_id {show(lost[0])} {cause}. {advice}")
+
+
+def _events(table: Table) -> Records:
+    outcomes = [_ACTIONS.get(plain_name(action), "") for action in table.require("action")]
+    rows = [row for row, outcome in enumerate(outcomes) if outcome]
+    others = sorted({action for action, outcome in zip(table.columns["action"], outcomes, strict=True) if not outcome})
+    notes = []
+    if others:
+        kinds = listed(show(each) for each in others[:8])
+        notes.append(
+            f"Passed over {counted(len(outcomes) - len(rows), 'event')} of other kinds than click and purchase: {kinds}."
+        )
+    table, kept = table.select(rows), np.array([outcomes[row] for row in rows], dtype=str)
+    values = {name: np.where(kept == name, 1.0, np.nan) for name in ("clicked", "converted")}
+    if role := next((f"={name}" for name in (CLICK_RANK, *RANK) if f"={name}" in table.columns), None):
+        ranks = read_positions(Table(table.path, table.lines, {"position": table.columns[role]}, table.place))
+        values[CLICK_RANK] = ranks * values["clicked"]
+    return Records(
+        EVENT, np.full(len(rows), np.nan), {"search_id": table.require("search_id")}, values, table.fault, notes
+    )

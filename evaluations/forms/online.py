@@ -1,0 +1,159 @@
+"""The forms that plan an online test, and take in its searches."""
+
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from evaluations.core.online.metrics import LABELS, LOWER_IS_BETTER, SHARES
+from evaluations.core.online.plan import MOST_DAYS, Assumptions, Plan
+from evaluations.core.report import Report
+from evaluations.core.wording import typed
+
+OWN = "own"
+PERCENTS = ("lift", "traffic_share", "allowed_harm")
+
+
+def _number(label: str, help_text: str = "", required: bool = True, **limits: Any) -> forms.FloatField:
+    widget = forms.NumberInput({"step": "any"})
+    return forms.FloatField(label=label, help_text=help_text, required=required, widget=widget, **limits)
+
+
+def _names(label: str, help_text: str) -> forms.CharField:
+    return forms.CharField(label=label, help_text=help_text, required=False, max_length=1000)
+
+
+class PlanForm(forms.Form):
+    name = forms.CharField(max_length=100)
+    control = forms.TypedChoiceField(coerce=int, help_text="What users have today.")
+    metric = forms.ChoiceField(
+        label="Primary metric",
+        choices=[*LABELS.items(), (OWN, "A column of your own")],
+        help_text="The one that decides. It cannot be changed once data has come.",
+    )
+    column = forms.CharField(label="Column", required=False, max_length=100, help_text="As your file heads it.")
+    better = forms.ChoiceField(label="Better is", choices=[("higher", "Higher"), ("lower", "Lower")], required=False)
+    guardrails = forms.MultipleChoiceField(
+        label="Must not get worse", choices=list(LABELS.items()), required=False, widget=forms.CheckboxSelectMultiple
+    )
+    slo_ms = _number("Live p95 at most, in ms", "The report's SLO. Leave it blank to check no latency.", False)
+    must_not_fall = _names("Columns that must not fall", "Such as revenue. Put commas between them.")
+    must_not_rise = _names("Columns that must not rise", "Such as returns.")
+    allowed_harm = _number("Harm allowed, in %", "Of the control's figure.", False, min_value=0, max_value=99)
+    rate = _number("The metric today", "A rate in %, such as 30. For any other metric, its mean.", min_value=1e-6)
+    deviation = _number("Its standard deviation", "Over single searches.", False, min_value=1e-6)
+    lift = _number(
+        "Smallest lift worth finding, in %", "5 would take a rate of 30% to 31.5%.", min_value=0.01, max_value=1000
+    )
+    monthly_queries = forms.IntegerField(label="Searches a month", min_value=1, max_value=10**13)
+    traffic_share = _number("Share of users in the test, in %", min_value=0.001, max_value=100)
+    searches_per_user = _number("Searches for each user", "Over the whole test.", min_value=1, max_value=10_000)
+    alike = _number("How alike a user's searches are", "A correlation, from 0 to 1.", min_value=0, max_value=1)
+    starts_on = forms.DateField(label="First day (UTC)", widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
+    days = forms.IntegerField(
+        required=False, min_value=1, max_value=MOST_DAYS, help_text="Left blank, as many as it needs."
+    )
+
+    def __init__(
+        self, report: Report, chosen: str | None, name: str = "", plan: Plan | None = None, data: Any = None
+    ) -> None:
+        self._names = [row.name for row in report.arms]
+        super().__init__(data, initial=self._initial(report, chosen, name, plan))
+        self.fields["control"].choices = list(enumerate(self._names))  # type: ignore[attr-defined]
+        for place, arm in enumerate(self._names):
+            self.fields[f"share_{place}"] = _number(f"Share of {arm}", required=False, min_value=0, max_value=1e6)
+            self.fields[f"flag_{place}"] = forms.CharField(label=f"Flag value of {arm}", required=False, max_length=100)
+            for part in ("share", "flag"):
+                field = self.fields[f"{part}_{place}"]
+                field.widget.attrs["aria-label"] = field.label
+
+    def _initial(self, report: Report, chosen: str | None, name: str, plan: Plan | None) -> dict[str, Any]:
+        usual = {key: field.default for key, field in Assumptions.model_fields.items() if not field.is_required()}
+        given: dict[str, Any] = usual | {
+            "monthly_queries": report.method.monthly_queries,
+            "lift": 0.05,
+            "allowed_harm": 0,
+        }
+        if plan is None:
+            other = chosen if chosen not in (None, report.baseline) else report.challenger.name
+            arms = {report.baseline: (50.0, ""), other: (50.0, "")}
+            given |= {"name": f"{other} against {report.baseline}"[:100], "slo_ms": report.slo_ms}
+            given |= {"starts_on": timezone.now().date(), "guardrails": ["zero_result_rate"]}
+        else:
+            arms = {arm.name: (arm.share, arm.flag) for arm in plan.arms}
+            given |= plan.model_dump() | (plan.assumptions.model_dump() if plan.assumptions else {}) | {"name": name}
+            if plan.metric not in LABELS:
+                given |= {
+                    "metric": OWN,
+                    "column": plan.metric,
+                    "better": "higher" if plan.sign(plan.metric) > 0 else "lower",
+                }
+            if plan.assumptions and plan.metric in SHARES:
+                given["rate"] *= 100
+            if plan.size and plan.size.days == plan.days:
+                given["days"] = None
+            for key, sign in (("must_not_fall", 1), ("must_not_rise", -1)):
+                given[key] = ", ".join(
+                    each for each in plan.guardrails if each not in LABELS and plan.sign(each) == sign
+                )
+        given |= {key: 100.0 * given[key] for key in PERCENTS} | {"control": self._names.index(next(iter(arms)))}
+        for arm, (share, flag) in arms.items():
+            given |= {f"share_{self._names.index(arm)}": share, f"flag_{self._names.index(arm)}": flag}
+        return {key: typed(value) if isinstance(value, float) else value for key, value in given.items()}
+
+    def arm_rows(self) -> list[tuple[int, dict[str, str], Any, Any]]:
+        return [(n, {"name": name}, self[f"share_{n}"], self[f"flag_{n}"]) for n, name in enumerate(self._names)]
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        shares = [place for place in range(len(self._names)) if given.get(f"share_{place}")]
+        if "control" in given and (given["control"] not in shares or len(shares) < 2):
+            self.add_error("control", "Give a share of the users to the control, and to at least one other arm.")
+        if given.get("metric") == OWN and not given.get("column"):
+            self.add_error("column", "Name the column.")
+        if given.get("metric") in SHARES and given.get("rate", 0) >= 100:
+            self.add_error("rate", "A rate is under 100%.")
+        if given.get("metric") in (OWN, "reciprocal_rank") and given.get("rate", 0) >= 1 and not given.get("deviation"):
+            self.add_error("deviation", "Give it, or write a share as a fraction such as 0.3.")
+
+    def settings(self) -> dict[str, Any]:
+        """The keys of a plan."""
+        given = self.cleaned_data | {key: (self.cleaned_data[key] or 0) / 100 for key in PERCENTS}
+        places = sorted(range(len(self._names)), key=lambda place: place != given["control"])
+        arms = [{"name": self._names[n], "share": given[f"share_{n}"], "flag": given[f"flag_{n}"]} for n in places]
+        falls, rises = (
+            [each for each in given[key].split(",") if each.strip()] for key in ("must_not_fall", "must_not_rise")
+        )
+        metric = given["column"] if given["metric"] == OWN else given["metric"]
+        is_lower = given["metric"] == OWN and given["better"] == "lower" and metric not in LOWER_IS_BETTER
+        assumptions = {key: given[key] for key in Assumptions.model_fields}
+        if metric in SHARES:
+            assumptions |= {"rate": given["rate"] / 100, "deviation": None}
+        return {key: given[key] for key in ("slo_ms", "lift", "allowed_harm", "starts_on", "days")} | {
+            "arms": [arm for arm in arms if arm["share"]],
+            "metric": metric,
+            "guardrails": [each for each in (*given["guardrails"], *falls, *rises) if each != metric],
+            "lower_is_better": rises + [metric] * is_lower,
+            "assumptions": assumptions,
+        }
+
+
+class SearchesForm(forms.Form):
+    file = forms.FileField(
+        label="File",
+        allow_empty_file=True,
+        help_text="Searches, late events or assignments, as CSV, XLSX or UBI. Rows that have come before are ignored.",
+        error_messages={"required": "Choose a file."},
+    )
+    arm_field = forms.CharField(
+        label="The arm's key in UBI",
+        required=False,
+        max_length=100,
+        initial="arm",
+        help_text="Within query_attributes.",
+    )
+    date_order = forms.ChoiceField(
+        label="In dates such as 01/02/2026",
+        required=False,
+        choices=[("", "Tell from the file"), ("day_first", "The day is first"), ("month_first", "The month is first")],
+    )

@@ -1,0 +1,64 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from evaluations.core.columns import UNKNOWN, milliseconds
+from evaluations.core.online.estimates import Estimate
+from evaluations.core.online.result import Metric, Result, describe_intervals, show_lift, show_range
+from evaluations.management.base import JointdashCommand, add_json_option, printable
+from evaluations.management.terminal import WIDEST
+from evaluations.services.online_file import analyse_file
+
+
+class Command(JointdashCommand):
+    help = "Analyse an online test from a file with a row for each search. Nothing is stored."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("searches", type=Path, metavar="SEARCHES", help="a table with user_id, arm, timestamp and numbers, or UBI")
+        add("--control", required=True, metavar="ARM", help="the arm that the others are compared with")
+        add("--metric", required=True, metavar="COLUMN", help="the one that decides: a column, or click_through")
+        add("--split", metavar="SHARES", help="the planned split, if it is not even: A=90,B=10")
+        add("--guardrail", action="append", default=[], metavar="COLUMN", help="a metric that must not get worse")
+        add("--lower-is-better", action="append", default=[], metavar="COLUMN", help="for a column of your own")
+        add("--slo-ms", type=float, metavar="MS", help="the most that a candidate's live p95 may be")
+        add("--lift", type=float, default=0.05, metavar="SHARE", help="the smallest change worth finding (0.05)")
+        add("--early", action="store_true", help="the test is still running, so use intervals that allow for looking")
+        add("--arm-field", default="arm", metavar="KEY", help="where UBI's query_attributes has the arm (arm)")
+        add("--date-order", choices=["day_first", "month_first"], help="of dates such as 01/02/2026")
+        add_json_option(parser)
+        super().add_arguments(parser)
+
+    def perform(self, **options: Any) -> None:
+        same = ("control", "metric", "split", "arm_field", "date_order", "lower_is_better", "slo_ms", "lift")
+        given = {key: options[key] for key in same}
+        result = analyse_file(options["searches"], guardrails=options["guardrail"], is_early=options["early"], **given)
+        if options["json"]:
+            print(result.model_dump_json(indent=2))
+        else:
+            _print(result)
+
+
+def _cell(metric: Metric, estimate: Estimate, is_trusted: bool) -> str:
+    lift = f"{show_lift(estimate.lift)} {show_range(estimate.lift_interval).join('()') * bool(estimate.lift_interval)}"
+    return metric.show(estimate.rate) + f"\n{lift.strip()}" * (is_trusted and estimate.lift is not None)
+
+
+def _print(result: Result) -> None:
+    print(printable("\n".join([f"{result.headline}.", *result.reasons])))
+    heads = (Column(Text(printable(arm.name)), justify="right") for arm in result.arms)
+    table = Table("", *heads, box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_row("Users", *(f"{arm.users:,}" for arm in result.arms))
+    table.add_row("Searches", *(f"{arm.searches:,}" for arm in result.arms))
+    rows = [(f"{each.label} ({each.role})", each, each.arms) for each in result.metrics]
+    rows += [(f"{result.primary.label} in {each.name}", result.primary, each.arms) for each in result.classes]
+    for title, metric, estimates in rows:
+        table.add_row(Text(printable(title)), *(_cell(metric, each, result.trustworthy) for each in estimates))
+    table.add_row("p95", *(UNKNOWN if arm.p95_ms is None else milliseconds(arm.p95_ms) for arm in result.arms))
+    Console(width=None if Console().is_terminal else WIDEST).print(table)
+    print(printable("\n".join([*(f"Warning: {each}" for each in result.warnings), describe_intervals(result)])))

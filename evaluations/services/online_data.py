@@ -1,0 +1,115 @@
+"""Take in an online test's searches, events and assignments: all of a file or none, and nothing twice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+import numpy as np
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+from django.utils import timezone
+
+from evaluations.core.errors import InputError
+from evaluations.core.judged import Query
+from evaluations.core.online.log import ASSIGNMENT, EVENT, SEARCH, Log
+from evaluations.core.online.metrics import derive, mid_sentence
+from evaluations.core.online.records import Classify, Records, classes_of, hashed
+from evaluations.core.online.searches import day_of
+from evaluations.core.wording import counted, listed
+from evaluations.formats.searches import read_searches
+from evaluations.models import OnlineTest
+from evaluations.services.online_tests import locked
+from evaluations.services.reports import frozen_facts
+from evaluations.services.secrets import unsealed
+from evaluations.services.uploads import temporary_files
+
+MOST_ROWS = 20_000_000
+CLOCK_SLACK = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Taken:
+    searches: int
+    events: int
+    assignments: int
+    repeats: int
+    notes: list[str]
+    dry_run: bool
+
+    @property
+    def summary(self) -> str:
+        counts = {("search", "searches"): self.searches, ("event",): self.events, ("assignment",): self.assignments}
+        new = listed([counted(count, *names) for names, count in counts.items() if count] or ["nothing"])
+        repeats = f" {counted(self.repeats, 'row')} had come before." * bool(self.repeats)
+        return f"{'This adds' if self.dry_run else 'Added'} {new}.{repeats}"
+
+
+def _classifier(test: OnlineTest) -> Classify:
+    """By the judged set, the log and the rules of the run that was decided from, so that the classes are its."""
+    facts = frozen_facts(test.decision.run)
+    logged = zip(facts.log.texts, facts.log.classes, strict=True) if facts.log else ()
+    known = [*(Query(text, text, name) for text, name in logged if name), *facts.queries]
+    return partial(classes_of, known=known, rules=facts.spec.classes)
+
+
+def _check_times(test: OnlineTest, records: Records) -> None:
+    if (late := records.times > (timezone.now() + CLOCK_SLACK).timestamp()).any():
+        raise records.fault(int(late.argmax()), "the timestamp is in the future. Check its format and its zone.")
+    plan, days = test.plan, day_of(records.times, test.plan)
+    if not ((days >= 0) & (days < plan.days)).any():
+        first, last = (plan.starts_on + timedelta(days=int(each)) for each in (days.min(), days.max()))
+        advice = "" if test.batches.exists() else " If the plan is wrong, change it first."
+        raise InputError(
+            f"These searches are from {first} to {last}, and the test runs from {plan.starts_on} to {plan.last_day}.{advice}"
+        )
+
+
+def take_in(test: OnlineTest, parts: Sequence[Records], name: str, by: str = "", dry_run: bool = False) -> Taken:
+    try:
+        key = bytes.fromhex(unsealed(test.key_ciphertext))
+    except InputError as error:
+        raise InputError(f"This test's users can no longer be recognised. {error}") from None
+    notes = [note for part in parts for note in part.notes]
+    for searches in (part for part in parts if part.kind == SEARCH):
+        _check_times(test, searches)
+        if test.plan.metric not in derive(searches.values) and all(part.kind != EVENT for part in parts):
+            notes.append(
+                f"These searches have no {mid_sentence(test.plan.metric)}. Send it as events, or send them again with it."
+            )
+    classify = _classifier(test)
+    log = Log.joined([hashed(part, test.plan, key, classify) for part in parts if len(part)])
+    with transaction.atomic():
+        if (now := locked(test)).ended_on:
+            raise InputError("This test has been ended. Open it again to add to it.")
+        if now.frozen_plan != test.frozen_plan:
+            raise InputError("The plan was changed while this was being read. Send it again.")
+        held = np.frombuffer(b"".join(test.batches.values_list("keys", flat=True)), "<u8")
+        is_new = np.zeros(len(log), bool)
+        is_new[np.unique(log.key, return_index=True)[1]] = True
+        new = log.select(is_new & ~np.isin(log.key, held))
+        if len(held) + len(new) > MOST_ROWS:
+            raise InputError(f"A test holds at most {MOST_ROWS:,} rows. Send a random sample of its users.")
+        kinds = {"searches": SEARCH, "events": EVENT, "assignments": ASSIGNMENT}
+        counts = {words: int((new.kind == kind).sum()) for words, kind in kinds.items()}
+        if len(new) and not dry_run:
+            test.batches.create(name=name, by=by, keys=new.key.astype("<u8").tobytes(), data=new.to_bytes(), **counts)
+    return Taken(**counts, repeats=len(log) - len(new), notes=notes, dry_run=dry_run)
+
+
+def take_upload(
+    test: OnlineTest, file: UploadedFile, by: str, arm_field: str, date_order: str | None, dry_run: bool = False
+) -> Taken:
+    with temporary_files() as files:
+        parts = read_searches(files.path(file), test.plan.wanted, arm_field or "arm", date_order or None)
+        return take_in(test, parts, str(file.name), by, dry_run)
+
+
+@transaction.atomic
+def undo_batch(test: OnlineTest, batch_id: int) -> None:
+    """Only the latest, since a later batch lacks the rows that an earlier one already had."""
+    if locked(test).ended_on:
+        raise InputError("This test has been ended. Open it again to change its data.")
+    if test.batches.values_list("pk", flat=True).last() != batch_id:
+        raise InputError("Only the latest import can be taken back, and this is no longer it.")
+    test.batches.filter(pk=batch_id).delete()

@@ -1,0 +1,134 @@
+"""Plan an online test from a recorded decision, change or end it, and give its result."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Count, Max
+from django.utils import timezone
+from pydantic import ValidationError
+
+from evaluations.core.errors import InputError
+from evaluations.core.online.analysis import Standing, analyse
+from evaluations.core.online.log import Log
+from evaluations.core.online.offline import Carried, carried, prediction
+from evaluations.core.online.plan import MOST_DAYS, Plan
+from evaluations.core.online.result import VERSION, Result
+from evaluations.core.report import Report
+from evaluations.formats.experiment_files import SettingsError
+from evaluations.formats.yaml_file import dotted
+from evaluations.models import Decision, OnlineTest, Run
+from evaluations.models.packing import digest
+from evaluations.services.reports import OpenRun
+from evaluations.services.secrets import sealed
+
+
+def checked_plan(settings: Mapping[str, Any]) -> Plan:
+    """With no `days`, it lasts as long as its assumptions call for."""
+    try:
+        plan = Plan.model_validate({**settings, "days": settings.get("days") or 1})
+    except ValidationError as error:
+        faults = [(each["loc"], each["msg"].removeprefix("Value error, ")) for each in error.errors()]
+        words = (f"{dotted(place)}: {why}." if place else f"{why[0].upper()}{why[1:]}." for place, why in faults)
+        raise SettingsError(faults, " ".join(words)) from None
+    if settings.get("days"):
+        return plan
+    if (size := plan.size) is None:
+        raise InputError("Give the test's days, or the assumptions from which to work them out.")
+    if size.days > MOST_DAYS:
+        raise InputError(
+            f"This needs {size.users:,} users, which takes over a year at this traffic. "
+            "Look for a larger lift, test fewer arms, or give the test more of the traffic."
+        )
+    return plan.model_copy(update={"days": size.days})
+
+
+def decision_of(run: Run) -> Decision:
+    if (decision := run.decisions.first()) is None:
+        raise InputError("Record a decision from this run first. A test is planned from it.")
+    return decision
+
+
+def decided_report(decision: Decision, control: str | None = None) -> Report:
+    """The report that was decided from, against the control."""
+    recorded = decision.read()
+    changes = recorded.what_if | ({"baseline": control} if control else {})
+    return OpenRun(decision.run, str(recorded.rescore or "")).under(list(changes.items()))
+
+
+def _frozen(decision: Decision, name: str, plan: Plan) -> dict[str, str]:
+    if not 0 < len(name := name.strip()) <= 100 or not name.isprintable():
+        raise InputError("Give the test a name of one line, of up to 100 characters.")
+    names = [arm.name for arm in decision.run.spec.arms]
+    if stranger := next((arm.name for arm in plan.arms if arm.name not in names), None):
+        raise InputError(f"{decision.run} has no arm '{stranger}'. Its arms are {', '.join(names)}.")
+    predicted = prediction(decided_report(decision, plan.arms[0].name), plan)
+    return {"name": name, "frozen_plan": plan.model_dump_json(), "frozen_prediction": predicted.model_dump_json()}
+
+
+def plan_test(run: Run, name: str, plan: Plan, by: User | None, is_simulated: bool = False) -> OnlineTest:
+    decision = decision_of(run)
+    return run.experiment.project.online_tests.create(
+        decision=decision,
+        salt=secrets.token_hex(4),
+        key_ciphertext=sealed(secrets.token_hex(32)),
+        is_simulated=is_simulated,
+        created_by=by,
+        **_frozen(decision, name, plan),
+    )
+
+
+def locked(test: OnlineTest) -> OnlineTest:
+    """As it is now, until the transaction ends."""
+    return OnlineTest.objects.select_for_update().get(pk=test.pk)
+
+
+@transaction.atomic
+def change_plan(test: OnlineTest, name: str, plan: Plan) -> OnlineTest:
+    if locked(test).batches.exists():
+        raise InputError("The plan is fixed once data has come, since a plan chosen after a look can prove anything.")
+    OnlineTest.objects.filter(pk=test.pk).update(**_frozen(test.decision, name, plan))
+    return locked(test)
+
+
+@transaction.atomic
+def delete_test(test: OnlineTest) -> None:
+    if locked(test).batches.exists():
+        raise InputError("A test that has data stays, so that the project's record is not only of its winners.")
+    test.delete()
+
+
+def set_ended(test: OnlineTest, ended: bool) -> None:
+    OnlineTest.objects.filter(pk=test.pk, ended_on__isnull=ended).update(
+        ended_on=timezone.now().date() if ended else None
+    )
+    test.refresh_from_db(fields=["ended_on"])
+
+
+def set_waived(test: OnlineTest, waived: bool) -> None:
+    test.waived = waived
+    test.save(update_fields=["waived"])
+
+
+def result_of(test: OnlineTest) -> Result:
+    """Worked out again only when the data, the plan or its standing has changed."""
+    plan, today = test.plan, timezone.now().date()
+    standing = Standing(
+        is_past_end=(test.ended_on or today) > plan.last_day, ended=test.ended_on is not None, waived=test.waived
+    )
+    held = test.batches.aggregate(last=Max("pk"), count=Count("pk"))
+    basis = digest([VERSION, test.frozen_plan, held, standing])
+    if test.result_of != basis:
+        batches = test.batches.filter(pk__lte=held["last"] or 0).iterator(20)
+        test.result = analyse(plan, Log.joined([batch.read() for batch in batches]), standing).model_dump_json()
+        test.result_of = basis
+        test.save(update_fields=["result", "result_of"])
+    return Result.model_validate_json(test.result)
+
+
+def carry_over(tests: Sequence[OnlineTest]) -> list[Carried]:
+    """Simulated users say nothing of real ones, so they count only where there is no other test."""
+    tests = [test for test in tests if not test.is_simulated] or tests
+    return [row for test in tests for row in carried(test.pk, test.plan, test.prediction, result_of(test))]

@@ -1,0 +1,59 @@
+"""Plan an online test, or change its plan."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from evaluations.core.errors import InputError
+from evaluations.core.online.plan import Plan
+from evaluations.forms.online import PlanForm
+from evaluations.models import Decision, OnlineTest
+from evaluations.services.access import Action, find_run, find_test
+from evaluations.services.online_tests import change_plan, checked_plan, decided_report, decision_of, plan_test
+from evaluations.views.upload_limits import is_htmx
+
+
+def _page(
+    request: HttpRequest, decision: Decision, save: Callable[[str, Plan], OnlineTest], test: OnlineTest | None = None
+) -> HttpResponse:
+    """An htmx request only asks for the size, as the form is filled in."""
+    report, data = decided_report(decision), request.POST if request.method == "POST" else None
+    form = PlanForm(report, decision.read().arm, str(test or ""), test.plan if test else None, data)
+    content: dict[str, Any] = {"form": form, "test": test}
+    if form.is_valid():
+        try:
+            content["plan"] = checked_plan(form.settings())
+            if not is_htmx(request):
+                return redirect(save(form.cleaned_data["name"], content["plan"]))
+        except InputError as error:
+            form.add_error(None, str(error))
+    if is_htmx(request):
+        return render(request, "online/_size.html", content)
+    experiment = decision.run.experiment
+    return render(request, "online/plan.html", content | {"project": experiment.project, "decided": decision.run})
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def new(request: HttpRequest, run_id: int) -> HttpResponse:
+    run = find_run(request.user, run_id, Action.DECIDE)
+    try:
+        return _page(request, decision_of(run), partial(plan_test, run, by=cast(User, request.user)))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect("run-share", run_id)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def edit(request: HttpRequest, test_id: int) -> HttpResponse:
+    test = find_test(request.user, test_id, Action.DECIDE)
+    try:
+        return _page(request, test.decision, partial(change_plan, test), test)
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(test)

@@ -1,0 +1,129 @@
+"""A project's online tests, and one test's verdict, data and plan."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect
+
+from evaluations.charts.online_days import daily_chart, lift_chart
+from evaluations.core.errors import InputError
+from evaluations.core.online.assignment import assignment_code
+from evaluations.core.online.metrics import label
+from evaluations.core.online.offline import describe_carry_over, side_by_side
+from evaluations.core.online.result import describe_intervals
+from evaluations.core.online.verdict import unchecked
+from evaluations.forms.online import SearchesForm
+from evaluations.forms.problems import problems_of
+from evaluations.models import OnlineTest, Run
+from evaluations.services.access import Action, find_project, find_test
+from evaluations.services.online_data import take_upload, undo_batch
+from evaluations.services.online_tests import carry_over, delete_test, result_of, set_ended, set_waived
+from evaluations.views.project_tabs import render_project, render_test
+from evaluations.views.share import whole_address
+from evaluations.views.upload_limits import LIMITS, is_htmx
+
+ROWS, DECIDED_SHOWN = 20, 5
+
+
+def _places(test: OnlineTest) -> list[int]:
+    names = [arm.name for arm in test.decision.run.spec.arms]
+    return [names.index(arm.name) for arm in test.plan.arms]
+
+
+@require_safe
+def tests(request: HttpRequest, slug: str) -> HttpResponse:
+    project = find_project(request.user, slug, Action.READ)
+    every = {test.pk: test for test in project.online_tests.all()}
+    page, rows = Paginator(list(every.values()), ROWS).get_page(request.GET.get("page")), carry_over([*every.values()])
+    decided = Run.objects.filter(experiment__project=project, decisions__isnull=False).distinct()
+    content = {
+        "page": page,
+        "tests": [(test, result_of(test)) for test in page],
+        "carried": [(every[row.test], row, label(row.metric)) for row in rows],
+        "carry_over": describe_carry_over(rows),
+        "decided": decided.values("pk", "experiment__name")[:DECIDED_SHOWN],
+    }
+    return render_project(request, project, "online/", "online/tests.html", content)
+
+
+@require_safe
+def verdict(request: HttpRequest, test_id: int) -> HttpResponse:
+    test = find_test(request.user, test_id, Action.READ)
+    result, plan, places = result_of(test), test.plan, _places(test)
+    content: dict[str, Any] = {
+        "result": result,
+        "arms": list(zip(places, result.arms, strict=True)),
+        "has_data": any(arm.users for arm in result.arms),
+        "intervals": describe_intervals(result),
+        "may_waive": any(arm.finding == "better" and unchecked(result, plan, n) for n, arm in enumerate(result.arms)),
+    }
+    if result.trustworthy and result.days:
+        content |= {
+            "daily": daily_chart(result, plan, places),
+            "lift": lift_chart(result, plan, places),
+            "sides": side_by_side(result, test.prediction),
+            "predicted": test.prediction,
+        }
+    return render_test(request, test, "", "online/verdict.html", content)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def data(request: HttpRequest, test_id: int) -> HttpResponse:
+    test = find_test(request.user, test_id, Action.UPLOAD)
+    form = SearchesForm(request.POST, request.FILES) if request.method == "POST" else SearchesForm()
+    if form.is_valid():
+        try:
+            taken = take_upload(test, by=request.user.get_username(), **form.cleaned_data)
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            messages.success(request, " ".join([taken.summary, *taken.notes]))
+            return (HttpResponseClientRedirect if is_htmx(request) else redirect)(test.get_absolute_url())
+    content: dict[str, Any] = {"form": form, "problems": problems_of(form), "limits": LIMITS}
+    if form.is_bound and is_htmx(request):
+        return render(request, "upload/_problems.html", content)
+    batches = test.batches.defer("keys", "data").order_by("-pk")
+    content |= {
+        "page": Paginator(batches, ROWS).get_page(request.GET.get("page")),
+        "server": whole_address(request, ""),
+    }
+    return render_test(request, test, "data/", "online/data.html", content)
+
+
+@require_safe
+def plan(request: HttpRequest, test_id: int) -> HttpResponse:
+    test = find_test(request.user, test_id, Action.READ)
+    content = {
+        "arms": list(zip(_places(test), test.plan.arms, test.plan.shares, strict=True)),
+        "metric": label(test.plan.metric),
+        "guardrails": list(map(label, test.plan.guardrails)),
+        "code": assignment_code(test.plan, test.salt),
+        "is_fixed": test.batches.exists(),
+    }
+    return render_test(request, test, "plan/", "online/planned.html", content)
+
+
+@require_POST
+def change(request: HttpRequest, test_id: int) -> HttpResponse:
+    test, action = find_test(request.user, test_id, Action.DECIDE), request.POST.get("action", "")
+    try:
+        if action in ("end", "reopen"):
+            set_ended(test, action == "end")
+        elif action in ("waive", "insist"):
+            set_waived(test, action == "waive")
+        elif action == "delete":
+            delete_test(test)
+            return redirect("online-tests", test.project.slug)
+        elif action == "undo" and (batch := request.POST.get("batch", "")).isdecimal() and len(batch) < 19:
+            undo_batch(test, int(batch))
+            messages.success(request, "The import is taken back.")
+            return redirect("online-data", test_id)
+        else:
+            return HttpResponseBadRequest()
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect(test)
