@@ -1,21 +1,28 @@
 """One of each thing that an address can name, for the tests that walk every route."""
 
 from evaluations.services.channels import save_channel
+from evaluations.services.decisions import record_decision
 from evaluations.services.labels import add_batch
+from evaluations.services.members import set_role
+from evaluations.services.online_tests import checked_plan, plan_test
+from evaluations.services.reports import report_of
 from evaluations.services.schedules import save_schedule
 from tests.in_process import finished_run
 
 
 def one_of_everything(engine, experiment_file):
     """Gives a value for each argument of a route."""
-    run = finished_run(experiment_file(engine.arm("A")))
+    run = finished_run(experiment_file(engine.arm("A"), engine.arm("B")))
     experiment, judged_set = run.experiment, run.experiment.judged_set
     frozen = {"frozen_endpoint": {"base_url": "", "model": "m"}, "frozen_brief": {}, "prompt_version": 1}
     job = judged_set.judge_jobs.create(kind="fill", status="finished", pairs=[], total=0, cap=0, **frozen)
+    record_decision(run, report_of(run), set_role("default", "decider", "manager"), "B", "It is the best.")
+    plan = checked_plan({"arms": [{"name": "A"}, {"name": "B"}], "starts_on": "2025-03-03", "days": 7})
     return {
+        "test_id": plan_test(run, "B against A", plan, None).pk,
         "slug": "default",
         "experiment_id": experiment.pk,
-        "arm_id": experiment.arms().get().pk,
+        "arm_id": experiment.arms().last().pk,
         "schedule_id": save_schedule(experiment, "0 2 * * *", "UTC").pk,
         "channel_id": save_channel(experiment.project, "mail", "email", recipients=["team@example.com"])[0].pk,
         "log_id": experiment.traffic_log_id,

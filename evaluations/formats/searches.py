@@ -76,6 +76,9 @@ def from_rows(
     places = roles | _other_columns(source, None, names, roles)
     columns = {role: [_cell(row.get(names[place])) for row in rows] for role, place in places.items()}
     table = Table(source, lines, columns) if lines else Table(source, list(range(len(rows))), columns, "item {}".format)
+    for place, row in enumerate(rows):
+        if nested := next((name for name, value in row.items() if isinstance(value, dict | list)), None):
+            raise table.fault(place, f"the {nested[:60]} is a list or an object. Give a text or a number.")
     Table(source, table.lines, {role: columns[role] for role in roles}, table.place).tidy()
     return _records(kind, table, wanted, None)
 
@@ -160,9 +163,7 @@ def _events(table: Table) -> Records:
     notes = []
     if others:
         kinds = listed(show(each) for each in others[:8])
-        notes.append(
-            f"Passed over {counted(len(outcomes) - len(rows), 'event')} of other kinds than click and purchase: {kinds}."
-        )
+        notes.append(f"Passed over {counted(len(outcomes) - len(rows), 'event')} of other kinds: {kinds}.")
     table, kept = table.select(rows), np.array([outcomes[row] for row in rows], dtype=str)
     values = {name: np.where(kept == name, 1.0, np.nan) for name in ("clicked", "converted")}
     if role := next((f"={name}" for name in (CLICK_RANK, *RANK) if f"={name}" in table.columns), None):

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections.abc import Callable
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +15,7 @@ from evaluations.core.errors import InputError
 from evaluations.formats.dates import ADVICE, UnreadableError, parse_dates
 from evaluations.formats.numbers import read_numbers
 from evaluations.formats.table import Table
-from evaluations.formats.text import fault, show
+from evaluations.formats.text import show
 
 Floats = NDArray[np.float64]
 
@@ -42,9 +43,10 @@ class Timestamps:
         self._first_of_day: dict[str, tuple[int, str]] = {}
         self._first_blank: int | None = None
         self._is_epoch: bool | None = None
+        self._place: Callable[[int], str] = "line {}".format
 
     def add(self, table: Table) -> None:
-        cells = table.columns["timestamp"]
+        cells, self._place = table.columns["timestamp"], table.place
         if "" in cells and self._first_blank is None:
             self._first_blank = table.lines[cells.index("")]
         if self._is_epoch is None and (first := next(filter(None, cells), None)):
@@ -53,7 +55,7 @@ class Timestamps:
             return
         if self._first_blank is not None:
             message = "the timestamp is blank. Fill it in on every row, or remove the row."
-            raise fault(self._path, self._first_blank, message)
+            raise self._fault(self._first_blank, message)
         start = len(self._seconds)
         try:
             if self._is_epoch:
@@ -103,13 +105,16 @@ class Timestamps:
         if len(self._day_numbers) > _MOST_DAYS:
             raise self._unreadable(line, cell, "is not a date and time")
 
+    def _fault(self, line: int, message: str) -> InputError:
+        return InputError(f"{self._path}, {self._place(line)}: {message}")
+
     def _unreadable(self, line: int, cell: str, problem: str) -> InputError:
-        return fault(self._path, line, f"the timestamp {show(cell)} {problem}. {ADVICE}")
+        return self._fault(line, f"the timestamp {show(cell)} {problem}. {ADVICE}")
 
     def _stray(self, line: int, cell: str) -> InputError:
         """Exporters write 1970, 1900 or year 1 for a missing time, and one such row would stretch the log."""
         message = f"the timestamp {show(cell)} is not a time from 1990 to 2099."
-        return fault(self._path, line, f"{message} {ADVICE} Seconds or milliseconds since 1970 will also do.")
+        return self._fault(line, f"{message} {ADVICE} Seconds or milliseconds since 1970 will also do.")
 
 
 def _zone_offsets(wall: Floats, zone: ZoneInfo) -> Floats:

@@ -6,53 +6,79 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('evaluations', '0005_engineers'),
+        ("evaluations", "0005_engineers"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='OnlineTest',
+            name="OnlineTest",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=100)),
-                ('frozen_plan', models.TextField()),
-                ('frozen_prediction', models.TextField()),
-                ('salt', models.CharField(max_length=32)),
-                ('key_ciphertext', models.TextField()),
-                ('is_simulated', models.BooleanField(default=False)),
-                ('waived', models.BooleanField(default=False)),
-                ('ended_on', models.DateField(null=True)),
-                ('result', models.TextField(blank=True)),
-                ('result_of', models.CharField(blank=True, max_length=64)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='online_tests', to=settings.AUTH_USER_MODEL)),
-                ('decision', models.ForeignKey(on_delete=django.db.models.deletion.RESTRICT, related_name='online_tests', to='evaluations.decision')),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='online_tests', to='evaluations.project')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("frozen_plan", models.TextField()),
+                ("frozen_prediction", models.TextField()),
+                ("salt", models.CharField(max_length=32)),
+                ("key_ciphertext", models.TextField()),
+                ("is_simulated", models.BooleanField(default=False)),
+                ("waived", models.BooleanField(default=False)),
+                ("ended_on", models.DateField(null=True)),
+                ("result", models.TextField(blank=True)),
+                ("result_of", models.CharField(blank=True, max_length=64)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="online_tests",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "decision",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.RESTRICT,
+                        related_name="online_tests",
+                        to="evaluations.decision",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="online_tests",
+                        to="evaluations.project",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['-id'],
+                "ordering": ["-id"],
             },
         ),
         migrations.CreateModel(
-            name='OnlineBatch',
+            name="OnlineBatch",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.TextField()),
-                ('by', models.TextField(blank=True)),
-                ('searches', models.PositiveIntegerField()),
-                ('events', models.PositiveIntegerField()),
-                ('assignments', models.PositiveIntegerField()),
-                ('keys', models.BinaryField()),
-                ('data', models.BinaryField()),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('test', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='batches', to='evaluations.onlinetest')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.TextField()),
+                ("by", models.TextField(blank=True)),
+                ("searches", models.PositiveIntegerField()),
+                ("events", models.PositiveIntegerField()),
+                ("assignments", models.PositiveIntegerField()),
+                ("keys", models.BinaryField()),
+                ("data", models.BinaryField()),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "test",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="batches", to="evaluations.onlinetest"
+                    ),
+                ),
             ],
             options={
-                'verbose_name_plural': 'online batches',
-                'ordering': ['id'],
+                "verbose_name_plural": "online batches",
+                "ordering": ["id"],
             },
         ),
     ]

@@ -61,7 +61,8 @@ def _check_times(test: OnlineTest, records: Records) -> None:
         first, last = (plan.starts_on + timedelta(days=int(each)) for each in (days.min(), days.max()))
         advice = "" if test.batches.exists() else " If the plan is wrong, change it first."
         raise InputError(
-            f"These searches are from {first} to {last}, and the test runs from {plan.starts_on} to {plan.last_day}.{advice}"
+            f"These searches are from {first} to {last}, and the test runs from {plan.starts_on} to {plan.last_day}."
+            + advice
         )
 
 
@@ -74,9 +75,7 @@ def take_in(test: OnlineTest, parts: Sequence[Records], name: str, by: str = "",
     for searches in (part for part in parts if part.kind == SEARCH):
         _check_times(test, searches)
         if test.plan.metric not in derive(searches.values) and all(part.kind != EVENT for part in parts):
-            notes.append(
-                f"These searches have no {mid_sentence(test.plan.metric)}. Send it as events, or send them again with it."
-            )
+            notes.append(f"These searches have no {mid_sentence(test.plan.metric)}. Send it later, or as events.")
     classify = _classifier(test)
     log = Log.joined([hashed(part, test.plan, key, classify) for part in parts if len(part)])
     with transaction.atomic():

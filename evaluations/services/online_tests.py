@@ -6,7 +6,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Count, Max
+from django.db.models import Count, Max, QuerySet
 from django.utils import timezone
 from pydantic import ValidationError
 
@@ -49,6 +49,10 @@ def decision_of(run: Run) -> Decision:
     if (decision := run.decisions.first()) is None:
         raise InputError("Record a decision from this run first. A test is planned from it.")
     return decision
+
+
+def tests_from(run: Run) -> QuerySet[OnlineTest]:
+    return OnlineTest.objects.filter(decision__run=run).only("name", "is_simulated")
 
 
 def decided_report(decision: Decision, control: str | None = None) -> Report:

@@ -16,6 +16,8 @@ from evaluations.core.verdict import describe_decision, describe_plainly
 from evaluations.core.what_if import SCORING_KEYS
 from evaluations.forms.limits import limit_controls
 from evaluations.forms.what_if import objectives, possible_limits
+from evaluations.services.access import Action
+from evaluations.services.online_tests import tests_from
 from evaluations.views.gate import gate_context
 from evaluations.views.joint_table import joint_table
 from evaluations.views.tabs import report_tab
@@ -39,6 +41,8 @@ def decision_context(visit: Visit) -> dict[str, Any]:
         or any((row.metrics["judged@10"] or 0) < 1 for row in report.arms),
         "firmness": describe_firmness(report),
         "decided": describe_decision(report.decision) if report.decision else None,
+        "online_tests": tests_from(visit.run) if report.decision and visit.actions else (),
+        "may_plan": Action.DECIDE in visit.actions and len(report.arms) > 1,
         "figure": quality_latency(report),
         "unplotted": [row.name for row in report.arms if not is_plotted(row)],
         "conventions": describe_run(report),

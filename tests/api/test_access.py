@@ -14,10 +14,10 @@ ENGINEERS = ADMINS | {"engineer"}
 MANAGERS = ENGINEERS | {"manager"}
 READERS = MANAGERS | {"viewer"}
 READ_BY_ALL = """tokens token experiments experiment plan compare history schedules schedule-log runs run report
-    run-queries run-query run-file rankings rescores decisions columns"""
+    run-queries run-query run-file rankings rescores decisions columns online-tests online-test online-result"""
 FOR_MANAGERS = """invitation pool links link column logs log copy-log archive-log sets set copy-set archive-set import
     import-clicks export labels queries query documents batches batch raters agreement disputes set-history judge-jobs
-    cancel-judge"""
+    cancel-judge online-batches online-batch online-file"""
 FOR_ENGINEERS = """secrets secret channels channel test-channel deliveries experiment-files check-file settings
     experiment-file copy-experiment archive-experiment arms arm archived-arms restore-arm try-arm pin schedule
     run-schedule start-run cancel-run judge lookup"""
@@ -26,8 +26,8 @@ ALLOWED = {
     for names, roles in [(READ_BY_ALL, READERS), (FOR_MANAGERS, MANAGERS), (FOR_ENGINEERS, ENGINEERS)]
     for name in names.split()
 } | dict.fromkeys(["members", "member"], ADMINS)
-TO_POST = dict.fromkeys(["experiments", "schedules", "runs"], ENGINEERS)
-TO_POST |= dict.fromkeys(["rescores", "decisions", "columns"], MANAGERS)
+TO_CHANGE = dict.fromkeys(["experiments", "schedules", "runs"], ENGINEERS)
+TO_CHANGE |= dict.fromkeys(["rescores", "decisions", "columns", "online-tests", "online-test"], MANAGERS)
 
 
 @pytest.mark.django_db(transaction=True)
@@ -43,7 +43,7 @@ def test_every_route_checks_the_project_and_the_role(engine, experiment_file):
         values["name"] = "arms.csv" if name == "run-file" else "own"
         url = reverse(route.name, kwargs={key: values[key] for key in route.pattern.converters})
         for method in (each for each in METHODS if hasattr(route.callback.cls, each)):
-            allowed = TO_POST.get(name, ALLOWED[name]) if method == "post" else ALLOWED[name]
+            allowed = ALLOWED[name] if method == "get" else TO_CHANGE.get(name, ALLOWED[name])
             for role, client in clients.items():
                 with transaction.atomic():
                     status = client.generic(method.upper(), url).status_code

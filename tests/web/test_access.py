@@ -33,6 +33,7 @@ NOT_FOR_EVERY_READER = {
     **dict.fromkeys(["new-schedule", "preview-schedule", "edit-schedule", "change-schedule"], RUNNERS),
     **dict.fromkeys(["notifications", "new-channel", "edit-channel", "test-channel", "remove-channel"], RUNNERS),
     **dict.fromkeys(["secrets", "remove-secret"], RUNNERS),
+    **dict.fromkeys(["plan-online-test", "edit-online-plan", "online-data", "change-online-test"], DECIDERS),
     **dict.fromkeys(["rate", "rate-exchange", "own-grades"], RATERS),
 }
 SHARED = [route for route in urlpatterns if route.name.startswith("shared-")]

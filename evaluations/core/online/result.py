@@ -94,4 +94,4 @@ def show_range(interval: Interval | None) -> str:
 def describe_intervals(result: Result) -> str:
     if result.is_final:
         return "The ranges are 95% intervals, with the user as the unit."
-    return "Until all the planned days are in, the ranges are wide enough to hold at every look: 99% always-valid intervals."
+    return "Until all the planned days are in, the ranges are 99% always-valid intervals, which hold at every look."

@@ -1,0 +1,15 @@
+import pytest
+
+from evaluations.services.decisions import record_decision
+from evaluations.services.members import set_role
+from evaluations.services.reports import report_of
+from tests.api.conftest import api  # noqa: F401
+from tests.stored_runs import stored_run
+from tests.web.conftest import page, sign_in  # noqa: F401
+
+
+@pytest.fixture
+def decided(transactional_db):
+    run = stored_run(["A", "<b>B</b>", "C"], queries=40, requests=200)
+    record_decision(run, report_of(run), set_role("default", "decider", "manager"), "C", "It gains the most.")
+    return run

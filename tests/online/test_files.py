@@ -1,0 +1,156 @@
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evaluations.core.errors import InputError
+from evaluations.core.online.log import EVENT, SEARCH
+from evaluations.formats.searches import read_searches
+from evaluations.services.online_file import analyse_file
+from tests.shared_data import DATA, needs_data
+
+HEADER = "user_id,arm,timestamp,query,latency_ms,clicked,click_rank,results,revenue\n"
+ROWS = """\
+ann,A,2025-03-13T09:00:00Z,desk,100,1,2,10,12.5
+ann,A,2025-03-13T09:01:00Z,lamp,300,0,,0,0
+bo,A,2025-03-14T09:00:00Z,desk,200,1,1,10,0
+cy,B,2025-03-14T10:00:00Z,desk,150,1,4,10,40
+di,B,2025-03-14T11:00:00Z,rug,250,0,,3,
+"""
+
+
+@pytest.fixture
+def analysed(tmp_path):
+    def analysed(text, metric="clicked", control="A", **options):
+        (path := tmp_path / "searches.csv").write_text(text)
+        return analyse_file(path, control, metric, **options)
+
+    return analysed
+
+
+def figures(result):
+    return {metric.name: [arm.rate for arm in metric.arms] for metric in result.metrics}
+
+
+def test_every_metric_of_a_small_file(analysed):
+    result = analysed(HEADER + ROWS, "Revenue")
+    assert figures(result) == {
+        "revenue": pytest.approx([12.5 / 3, 40]),
+        "click_through": pytest.approx([2 / 3, 0.5]),
+        "zero_result_rate": pytest.approx([1 / 3, 0]),
+        "reciprocal_rank": pytest.approx([1.5 / 3, 0.125]),
+        "results": pytest.approx([20 / 3, 6.5]),
+    }
+    assert [(arm.name, arm.users, arm.searches, arm.p95_ms) for arm in result.arms] == [
+        ("A", 2, 3, 300),
+        ("B", 2, 2, 250),
+    ]
+    assert "leaves out 1 search of 5 with no value" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: "Export of the test\n\n" + text.replace(",", ";").replace("12.5", "12,5") + ";;;\n",
+        lambda text: text.replace(HEADER, HEADER.upper().replace("_", " ")).replace("bo,A", "bo,a"),
+        lambda text: (
+            text.replace("2025-03-13T", "13/03/2025 ").replace("2025-03-14T", "14/03/2025 ").replace("Z,", ",")
+        ),
+        lambda text: text.replace("00,1,", "00,TRUE,").replace("50,1,", "50,yes,").replace("0,0,,", "0,False,0,"),
+    ],
+)
+def test_a_file_as_people_save_it(analysed, saved):
+    assert analysed(saved(HEADER + ROWS)) == analysed(HEADER + ROWS)
+
+
+def test_two_like_rows_are_two_searches(analysed):
+    assert analysed(HEADER + ROWS + ROWS).arms[0].searches == 6
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("bo,A", ",A", "line 4: the user_id is blank"),
+        ("bo,A", "NULL,A", "line 4: the user_id 'NULL' stands for no one"),
+        ("bo,A", "1.23457E+15,A", "line 4: .* looks rounded"),
+        ("bo,A", "bo,", "line 4: the arm is blank"),
+        ("2025-03-14T09:00:00Z", "soon", "line 4: the timestamp 'soon'"),
+        ("2025-03-14T09:00:00Z", "2015-03-14", "line 4: .* over 366 days"),
+        ("200,1,1", "-200,1,1", "line 4: the latency_ms '-200' is under 0"),
+        ("200,1,1", "200,maybe,1", "line 4: the clicked 'maybe' is not a number"),
+        ("200,1,1", "200,1,0", "line 4: the click_rank '0' is not a rank"),
+        ("10,40", "10,forty", "line 5: the revenue 'forty' is not a number"),
+        ("10,40", "10,40,7", "line 5: .* more fields"),
+        ("0,0,,", "0,,,", "line 3: the clicked '' is blank, and no row has 0"),
+        ("latency_ms", "latency (s)", "line 1: .* in seconds"),
+        (",clicked", ",tapped", "no numbers for clicked. It has click_through"),
+        (",A,", ",C,", "no search is in the arm 'A'. The arms are 'B' and 'C'"),
+    ],
+)
+def test_a_malformed_row_is_refused_by_line(analysed, old, new, words):
+    with pytest.raises(InputError, match=words):
+        analysed((HEADER + ROWS).replace(old, new))
+
+
+@pytest.mark.parametrize("split", ["B=10,A=90", "90/10", "0.9,0.1", "a=90%, b=10%"])
+def test_a_split_is_given_in_any_unit(analysed, split):
+    assert [arm.planned_share for arm in analysed(HEADER + ROWS, split=split).arms] == pytest.approx([0.9, 0.1])
+
+
+@pytest.mark.parametrize("split", ["A=90", "A=50,C=50", "50", "A=0,B=1", "A=-1,B=1", "half"])
+def test_a_split_that_does_not_fit_is_refused(analysed, split):
+    with pytest.raises(InputError):
+        analysed(HEADER + ROWS, split=split)
+
+
+def test_ubi_joins_events_to_their_searches(analysed):
+    def search(number, arm, hits):
+        return {
+            "query_id": f"s{number}",
+            "client_id": f"c{number}",
+            "user_query": "desk",
+            "timestamp": 1741856400000,
+            "query_attributes": {"variant": arm, "latency_ms": 100 * number, "session_id": 7},
+            "query_response_hit_ids": hits,
+        }
+
+    def event(number, action, doc_id, ordinal):
+        about = {"object": {"object_id": doc_id}, "position": {"ordinal": ordinal}}
+        return {"query_id": f"s{number}", "action_name": action, "event_attributes": about}
+
+    records = [event(1, "click", "b", 1), search(1, "A", ["a", "b"]), search(2, "A", []), search(3, "B", ["a"])]
+    records += [
+        event(3, "impression", "a", 0),
+        event(3, "click", "z", 3),
+        event(3, "purchase", "z", 3),
+        event(9, "click", "a", 0),
+    ]
+    result = analysed("\n".join(map(json.dumps, records)), "click_through", arm_field="variant")
+    assert figures(result) == {
+        "click_through": [0.5, 1],
+        "conversion_rate": [0, 1],
+        "zero_result_rate": [0.5, 0],
+        "reciprocal_rank": [0.25, 0.25],
+    }
+    assert (result.arms[1].p95_ms, "1 event whose search has not come" in result.warnings[0]) == (300, True)
+
+
+@needs_data
+def test_a_real_ubi_export_is_read():
+    searches, events = read_searches(DATA / "formats" / "ubi.ndjson")
+    assert (searches.kind, len(searches), events.kind) == (SEARCH, 473, EVENT)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.lists(st.tuples(st.integers(0, len(HEADER + ROWS)), st.sampled_from([*',;"\n0-9.eé ', "", "1e999"])), max_size=4)
+)
+def test_a_damaged_file_is_read_or_refused(tmp_path_factory, damage):
+    text, path = HEADER + ROWS, tmp_path_factory.getbasetemp() / "damaged.csv"
+    for place, put in damage:
+        text = text[:place] + put + text[place + 1 :]
+    path.write_text(text)
+    with suppress(InputError):
+        assert sum(arm.searches for arm in analyse_file(path, "A", "clicked").arms) <= 5 + len(damage)

@@ -1,0 +1,128 @@
+import re
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from playwright.sync_api import expect
+
+from evaluations.demo.users import simulate, write_searches
+from evaluations.models import OnlineTest, Role
+from evaluations.services.online_tests import result_of
+from evaluations.services.simulated_online import add_simulated_test
+from tests.engine import answering
+from tests.online.trials import START
+from tests.web.test_report_in_browser import check
+
+FORM = {
+    "name": "<i>Trial</i>",
+    "control": 0,
+    "share_0": 50,
+    "share_1": 50,
+    "metric": "click_through",
+    "rate": 30,
+    "lift": 5,
+}
+FORM |= {
+    "monthly_queries": 10**6,
+    "traffic_share": 100,
+    "searches_per_user": 5,
+    "alike": 0.1,
+    "starts_on": "2025-03-03",
+}
+
+
+def searches(path, users=(2000, 2000), arms=("A", "<b>B</b>"), days=7):
+    log = simulate(0, users, START, days, [[0, 0], [0, 0.5]], {"head": 0.5, "<img src=x>": 0.5})
+    write_searches(log, arms, [200, 300], path)
+    return path
+
+
+def test_a_plan_opens_as_it_was_saved(sign_in, decided):
+    client, own = (
+        sign_in(Role.MANAGER),
+        {"metric": "own", "column": "Seconds to click", "better": "lower", "deviation": 9},
+    )
+    given = (
+        FORM
+        | own
+        | {"control": 1, "share_0": 10, "flag_0": "old", "must_not_rise": "Returns", "guardrails": ["click_through"]}
+    )
+    url = client.post(f"/runs/{decided.pk}/online/new/", given | {"allowed_harm": 1.1}).url
+    plan = OnlineTest.objects.get().plan
+    assert [(arm.name, arm.flag) for arm in plan.arms] == [("<b>B</b>", ""), ("A", "old")]
+    assert (plan.sign("seconds_to_click"), plan.guardrails, plan.sign("returns")) == (
+        -1,
+        ["click_through", "returns"],
+        -1,
+    )
+    shown = client.get(url + "plan/edit/").context["form"]
+    client.post(
+        url + "plan/edit/",
+        {field.name: field.value() for field in shown if field.value() is not None} | {"guardrails": ["click_through"]},
+    )
+    assert OnlineTest.objects.get().plan == plan
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({"share_1": ""}, "at least one other arm"), ({"lift": 0.01}, "over a year"), ({"flag_1": "a"}, "two arms")],
+)
+def test_a_plan_that_cannot_work_is_refused_and_keeps_what_was_typed(sign_in, decided, change, words):
+    page = sign_in().post(f"/runs/{decided.pk}/online/new/", FORM | change).text
+    assert (words in page, "&lt;i&gt;Trial" in page, OnlineTest.objects.count()) == (True, True, 0)
+
+
+def test_a_withheld_verdict_hides_the_figures_and_is_in_no_record(sign_in, decided, tmp_path):
+    client = sign_in()
+    url = client.post(f"/runs/{decided.pk}/online/new/", FORM).url
+    client.post(
+        url + "data/", {"file": SimpleUploadedFile("s.csv", searches(tmp_path / "s", (2000, 1600)).read_bytes())}
+    )
+    page = client.get(url).text
+    assert ("not split as planned" in page, "Click-through" in page, "<b>B" in page) == (True, False, False)
+    assert "carried over" not in client.get("/projects/default/online/").text
+
+
+def test_the_demos_test_is_finished_and_called_simulated(sign_in, decided, tmp_path):
+    test, client = add_simulated_test(decided, tmp_path / "s.csv"), sign_in(Role.VIEWER)
+    assert (result_of(test).is_final, result_of(test).verdict in ("ship", "stop")) == (True, True)
+    for url in (test.get_absolute_url(), "/projects/default/online/", decided.get_absolute_url()):
+        assert "simulated" in client.get(url).text
+    link = decided.share_links.create(token="abc")
+    assert "/online/" not in client.get(link.get_absolute_url()).text
+
+
+@pytest.mark.processes
+def test_from_a_decision_to_a_plan_to_an_upload_to_a_verdict(page, product, engine, experiment_file, tmp_path):
+    arms = engine.arm("A", answering(["okay", "best"])), engine.arm("B")
+    product.json("run", experiment_file(*arms, jobs=["quality"]))
+    path = searches(tmp_path / "week.csv", arms=("A", "B"))
+    by_command = product.json("online", path, "--control", "A", "--metric", "clicked")
+    with product.serving() as link:
+        page.goto(link + "&next=/runs/1/share/")
+        page.get_by_label("Reason").fill("B puts the best first.")
+        page.get_by_role("button", name="Record", exact=True).click()
+        page.get_by_role("link", name="Plan an online test").click()
+        page.get_by_label("The metric today").fill("30")
+        page.get_by_label("First day").fill("2025-03-03")
+        page.get_by_label("Live p95").fill("500")
+        expect(page.locator(".size")).to_contain_text("It ends on 9 Mar 2025")
+        check(page)
+        page.get_by_role("button", name="Save the plan").click()
+        page.get_by_role("link", name="Add searches").click()
+        page.wait_for_load_state()
+
+        (broken := tmp_path / "broken.csv").write_text(re.sub(r"\nu\d+,", "\n,", path.read_text(), count=1))
+        page.get_by_label("File", exact=True).set_input_files(broken)
+        page.get_by_role("button", name="Add the file").click()
+        expect(page.locator("#problems")).to_contain_text("broken.csv, line 2: the user_id is blank")
+        page.get_by_label("File", exact=True).set_input_files(path)
+        page.get_by_role("button", name="Add the file").click()
+
+        expect(page.locator(".headline")).to_have_text("Ship B: users noticed")
+        expect(page.locator("tr.primary").first).to_contain_text(f"{by_command['arms'][1]['rate']:.1%}")
+        expect(page.get_by_role("row", name="<img src=x>")).to_contain_text("better online")
+        expect(page.locator(".chart .scatterlayer")).to_have_count(2)
+        check(page)
+        page.get_by_role("link", name="Online test", exact=True).click()
+        expect(page.get_by_text("Of 1 offline gain that was tested, 1 won online.")).to_be_visible()
+        check(page)

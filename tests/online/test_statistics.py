@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from evaluations.core.columns import column
+from evaluations.core.online.analysis import Standing, analyse
+from evaluations.core.online.assignment import assignment_code
+from evaluations.core.online.estimates import Look, rates
+from evaluations.core.online.offline import Carried, describe_carry_over
+from evaluations.core.online.plan import Plan
+from evaluations.core.online.searches import day_of
+from evaluations.demo.users import CLICK_RATE, simulate
+from tests.online.trials import START, ever_found, plan_of, trial
+
+
+def test_a_thousand_tests_of_two_equal_arms_seldom_find_a_difference():
+    results = [trial(seed, (500, 500)) for seed in range(1000)]
+    at_the_end = np.mean([result.arms[1].finding is not None for result in results])
+    assert 0.03 <= at_the_end <= np.mean([ever_found(result) for result in results]) <= 0.065
+
+
+def test_the_interval_covers_a_planted_lift():
+    plan = plan_of(days=1)
+    arms = [trial(seed, (500, 500), [0, 0.1], plan).arms[1] for seed in range(1000)]
+    for intervals, truth in ([arm.interval for arm in arms], 0.1 * CLICK_RATE), ([a.lift_interval for a in arms], 0.1):
+        assert 0.93 <= np.mean([low <= truth <= high for low, high in intervals]) <= 0.97
+
+
+def test_a_test_of_the_planned_size_finds_its_lift_four_times_in_five():
+    plan = plan_of(days=1, lift=0.15, assumptions={"rate": CLICK_RATE, "monthly_queries": 10_000})
+    each = plan.size.users // 2
+    assert (
+        0.74 <= np.mean([trial(seed, (each, each), [0, 0.15], plan).verdict == "ship" for seed in range(400)]) <= 0.86
+    )
+    assert plan.size.days == 7 * np.ceil(plan.size.users * 5 / (10_000 * 24 / 730) / 7)
+
+
+def test_with_one_search_a_user_the_size_is_the_textbooks():
+    plan = plan_of(lift=0.1, assumptions={"rate": 0.2, "searches_per_user": 1, "monthly_queries": 10**6})
+    assert plan.size.users == pytest.approx(2 * 2 * (1.959964 + 0.841621) ** 2 * 0.16 / 0.02**2, abs=1)
+
+
+def test_with_one_search_a_user_the_test_is_welchs():
+    values, arm = np.random.default_rng(0).exponential(size=500), np.repeat([0, 1], [200, 300])
+    _, found = Look(True, 0.05, 1).estimates(rates(values, np.ones(500), arm, 2), 1)
+    welch = stats.ttest_ind(values[200:], values[:200], equal_var=False)
+    assert (found.p_value, *found.interval) == pytest.approx((welch.pvalue, *welch.confidence_interval()))
+
+
+def test_a_rate_is_of_searches_and_its_variance_of_users():
+    (rate,) = rates(np.array([1.0, 0, 5]), np.array([2.0, 1, 7]), np.zeros(3, np.int8), 1)
+    assert (rate.value, rate.variance) == pytest.approx((0.6, (0.2**2 + 0.6**2 + 0.8**2) / 2 / (3 * (10 / 3) ** 2)))
+
+
+def test_a_days_point_is_what_a_look_on_that_day_gave():
+    plan, log = plan_of(), simulate(1, (800, 800), START, 14)
+    early = analyse(plan, log.select(day_of(log.time, plan) < 5), Standing())
+    then = analyse(plan, log, Standing()).days[4].so_far[1]
+    assert (early.is_final, early.verdict) == (False, "keep waiting")
+    assert early.arms[1].interval == pytest.approx(then.interval)
+
+
+def test_a_split_of_52_to_48_withholds_the_verdict():
+    result = trial(0, (10_400, 9_600), [0, 0.2])
+    assert result.sample_ratio_p == pytest.approx(stats.chisquare([10_400, 9_600]).pvalue)
+    assert (result.trustworthy, result.verdict, result.winner, result.arms[1].finding) == (False, None, None, None)
+    assert "A has 52.0% where 50.0% was planned" in result.reasons[0]
+    uneven = Plan(arms=[{"name": "A", "share": 52}, {"name": "B", "share": 48}], starts_on=START, days=14)
+    assert trial(0, (10_400, 9_600), [0, 0.2], uneven).winner == "B"
+
+
+def test_the_code_to_paste_splits_as_planned_and_anew_for_each_test():
+    arms = [{"name": "A", "share": 3}, {"name": "B", "flag": 'new "\\one'}]
+    assumed = {"rate": 0.3, "monthly_queries": 1000, "traffic_share": 0.5}
+    plan, given = Plan(arms=arms, starts_on=START, days=7, assumptions=assumed), []
+    for salt in ("0a", "0b"):
+        exec(assignment_code(plan, salt), names := {})
+        given.append([names["arm_of"](user) for user in range(20_000)])
+    counts = [given[0].count(arm) for arm in ("A", 'new "\\one', None)]
+    assert stats.chisquare(counts, [7500, 2500, 10_000]).pvalue > 0.01
+    assert np.mean([one == other for one, other in zip(*given, strict=True)]) == pytest.approx(0.406, abs=0.02)
+
+
+def test_how_gains_carried_over():
+    def row(test, offline, lift, finding):
+        return Carried(test, "B", column("ndcg@10"), offline, "click_through", lift, None, finding)
+
+    rows = [row(1, 0.2, 0.1, "better"), row(2, 0.02, 0.01, None), row(3, -0.1, -0.05, "worse")]
+    assert describe_carry_over(rows[:2]) == [
+        "Of 2 offline gains that were tested, 1 won online and 1 made no clear difference."
+    ]
+    assert "0.01 of nDCG@10 has gone with +0.5% in click-through" in describe_carry_over(rows)[1]

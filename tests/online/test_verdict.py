@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+
+from evaluations.core.online.analysis import Standing, analyse
+from evaluations.core.online.searches import day_of
+from evaluations.demo.users import simulate
+from tests.online.trials import START, plan_of, trial
+
+
+def verdict(lifts=(0, 0.25), days=14, change=None, standing=None, **settings):
+    plan = plan_of("ABC"[: len(lifts)], **settings)
+    log = simulate(3, [4000] * len(lifts), START, 14, [[lift] for lift in lifts])
+    if change:
+        change(log)
+    return analyse(plan, log.select(day_of(log.time, plan) < days), standing or Standing())
+
+
+def slow(*milliseconds):
+    def change(log):
+        log.values["latency_ms"] = np.array(milliseconds)[log.arm] * np.random.default_rng(0).uniform(
+            0, 1 / 0.95, len(log)
+        )
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("lifts", "days", "outcome", "winner"),
+    [
+        ((0, 0.25), 14, "ship", "B"),
+        ((0, 0.25), 9, "ship", "B"),
+        ((0, 0.5), 5, "keep waiting", None),
+        ((0, 0), 9, "keep waiting", None),
+        ((0, 0), 14, "no difference", None),
+        ((0, -0.4), 5, "stop", None),
+        ((0, -0.3, 0.2), 14, "ship", "C"),
+        ((0, 0.15, 0.4), 14, "ship", "C"),
+        ((0, 0), 0, "keep waiting", None),
+    ],
+)
+def test_the_four_verdicts(lifts, days, outcome, winner):
+    result = verdict(lifts, days)
+    assert (result.verdict, result.winner) == (outcome, winner)
+
+
+def test_a_better_arm_over_the_slo_is_stopped_and_one_with_no_latency_waits():
+    assert verdict(change=slow(200, 400), slo_ms=500).verdict == "ship"
+    over = verdict(change=slow(200, 600), slo_ms=500)
+    assert (over.verdict, "over the SLO of 500 ms" in over.reasons[0]) == ("stop", True)
+    assert over.arms[1].p95_ms == pytest.approx(600, abs=5)
+    unknown, waived = (verdict(slo_ms=500, standing=Standing(waived=each)) for each in (False, True))
+    assert (unknown.verdict, waived.verdict) == ("keep waiting", "ship")
+    assert "Its live p95 went unchecked." in waived.reasons
+
+
+def test_a_guardrail_stops_an_arm_beyond_its_allowance_and_only_in_its_direction():
+    def more_returns(log):
+        log.values["returns"] = np.random.default_rng(0).normal(10 + log.arm, 3)
+
+    def outcome(**settings):
+        return verdict(change=more_returns, guardrails=["returns"], **settings).verdict
+
+    lower = {"lower_is_better": ["returns"]}
+    assert [outcome(), outcome(**lower), outcome(**lower, allowed_harm=0.15)] == ["ship", "stop", "ship"]
+
+
+def test_days_after_the_planned_end_change_nothing():
+    plan = plan_of(days=7)
+    log = simulate(3, (500, 500), START, 14)
+    whole, planned = (analyse(plan, each, Standing()) for each in (log, log.select(day_of(log.time, plan) < 7)))
+    assert (whole.arms, "before or after the planned days" in whole.warnings[0]) == (planned.arms, True)
+
+
+def test_only_a_whole_test_gets_the_narrow_interval():
+    def is_final(days, **standing):
+        return verdict((0, 0), days, standing=Standing(**standing)).is_final
+
+    assert [is_final(14), is_final(14, is_past_end=False), is_final(13)] == [True, False, False]
+    assert [is_final(12, ended=True), is_final(7, ended=True)] == [True, False]
+    assert "ended before its planned days" in " ".join(verdict((0, 0), 7, standing=Standing(ended=True)).reasons)
+
+
+def test_no_difference_says_whether_the_lift_is_ruled_out():
+    assert "is ruled out" in verdict((0, 0), lift=0.2).reasons[-1]
+    assert "is not ruled out" in verdict((0, 0), lift=0.001).reasons[-1]
+
+
+def test_a_handful_of_users_name_no_winner():
+    result = trial(0, (30, 30), [0, 2])
+    assert (result.arms[1].interval[0] > 0, result.verdict) == (True, "no difference")
+    assert "with so little data" in " ".join(result.reasons)
+
+
+@pytest.mark.parametrize(("every", "trustworthy"), [(200, True), (4, False)])
+def test_a_user_in_two_arms_is_flagged_and_counts_in_the_first(every, trustworthy):
+    def cross(log):
+        last = np.flatnonzero(
+            np.diff(log.user, append=np.uint64(0)).astype(bool) & (np.diff(log.user, prepend=np.uint64(1)) == 0)
+        )
+        log.time[last[::every]] = log.time.max()
+        log.arm[last[::every]] ^= 1
+        crossed.append(len(last[::every]))
+
+    crossed = []
+    result = verdict(change=cross)
+    assert (result.users_in_two_arms, result.trustworthy) == (crossed[0], trustworthy)
+    assert [arm.users for arm in result.arms] == [4000, 4000]
