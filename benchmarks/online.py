@@ -49,7 +49,7 @@ def error_rates() -> bool:
 
 def write_million(path: Path) -> None:
     log = simulate(0, (101_000, 101_000), START, 14, classes={"head": 0.6, "torso": 0.3, "tail": 0.1})
-    write_searches(log.select(np.random.default_rng(0).permutation(len(log))[:1_000_000]), "AB", (200, 300), path)
+    write_searches(log.select(np.random.default_rng(0).permutation(len(log))[:1_000_000]), ("A", "B"), (200, 300), path)
 
 
 def speed() -> bool:

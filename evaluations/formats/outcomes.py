@@ -1,13 +1,13 @@
 """The numeric columns of an online test's searches. A blank is unknown."""
 
 import re
-from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
 
 from evaluations.core.online.metrics import CLICK_RANK, CLICKED, CONVERTED, LATENCY, RESULTS, ZERO_RESULTS, Floats
+from evaluations.core.online.records import Numbered
 from evaluations.formats.numbers import decimal_mark, parse_number
 from evaluations.formats.table import Table
 from evaluations.formats.text import show
@@ -25,10 +25,11 @@ _COUNTS = {*_YES_OR_NO, *RESULTS, LATENCY, CLICK_RANK}
 def _column(table: Table, name: str, is_needed: bool) -> Floats | None:
     """None for a column of text. One that is mostly numbers must be all numbers."""
     cells = table.columns[name]
-    if not re.search(r"[^0-9.]", "".join(cells)):
+    distinct, places = Numbered.of(cells)
+    if not re.search(r"[^0-9.]", "".join(distinct)):
         with suppress(ValueError):
-            return np.array([cell or "nan" for cell in cells], np.float64)
-    counts = Counter(cells)
+            return np.array([float(cell or "nan") for cell in distinct])[places]
+    counts = dict(zip(distinct, np.bincount(places).tolist(), strict=True))
     given = {cell: count for cell, count in counts.items() if _WORDS.get(cell.casefold()) is not np.nan}
     numeric = sum(count for cell, count in given.items() if _is_number(cell))
     if not is_needed and numeric <= sum(given.values()) / 2:
@@ -41,7 +42,7 @@ def _column(table: Table, name: str, is_needed: bool) -> Floats | None:
             raise table.fault(
                 cells.index(cell), f"{problem} Write it as 12 or 12{mark}5, or leave it blank if unknown."
             )
-    return np.array(list(map(numbers.__getitem__, cells)), np.float64)
+    return np.array(list(numbers.values()), np.float64)[places]
 
 
 def _is_number(cell: str) -> bool:

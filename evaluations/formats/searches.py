@@ -39,6 +39,11 @@ _ACTIONS = {
     **dict.fromkeys(("click", "clicked", "clickthrough"), "clicked"),
     **dict.fromkeys(("purchase", "purchased", "conversion", "converted", "order"), "converted"),
 }
+_NO_ONE = {
+    spelling
+    for word in ("null", "none", "nan", "NaN", "n/a", "undefined", "anonymous", "\\N")
+    for spelling in (word, word.upper(), word.title())
+}
 _EXAMPLE = "user_id,arm,timestamp,query,latency_ms,clicked"
 _WANTED = f"Searches are UBI, or a table with a header such as {_EXAMPLE}."
 
@@ -148,10 +153,9 @@ def _records(kind: int, table: Table, wanted: Collection[str], date_order: str |
 def _refuse_lost_ids(table: Table) -> None:
     """Either would turn many people into one."""
     ids = table.columns["user_id"]
-    if lost := re.search(
-        r"(?mi)^(null|none|nan|n/a|undefined|anonymous|\\N|[0-9][.,][0-9]+E\+[0-9]+)$", "\n".join(ids)
-    ):
-        cause = "looks rounded by a spreadsheet" if lost[0][0].isdigit() else "stands for no one"
+    rounded = re.search(r"(?m)^[0-9][.,][0-9]+E\+[0-9]+$", joined) if "E+" in (joined := "\n".join(ids)) else None
+    if lost := [rounded[0]] if rounded else sorted(_NO_ONE.intersection(ids)):
+        cause = "looks rounded by a spreadsheet" if rounded else "stands for no one"
         advice = "Give each visitor an id of their own as text, or leave the row out."
         raise table.fault(ids.index(lost[0]), f"the user_id {show(lost[0])} {cause}. {advice}")
 

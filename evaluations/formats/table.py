@@ -3,9 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from itertools import islice, repeat
 from pathlib import Path
 from unicodedata import normalize
 
@@ -15,7 +15,8 @@ from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, fault, show
 
 MAX_ROWS = 5_000_000
 
-_MOST_SHARED = 100_000
+_MOST_SHARED, _PART = 100_000, 10_000
+_SELDOM_REPEATED = {"doc_id", "user_id", "search_id", "timestamp"}
 _PROSE = {"query", "need"}
 _NAMES = {"class", "rater"}
 _FOOTER = re.compile(r"```|\([0-9]+ rows?\)")
@@ -73,23 +74,48 @@ def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, in
     lines = text.rstrip("\n").split("\n")
     if _FOOTER.fullmatch(lines[-1].strip()):
         lines.pop()
-    rows = _single_cells(path, lines, header) if len(header.names) == 1 else _fitted_rows(path, lines, header)
     numbers: list[int] = []
     roles = {**header.columns, **(unchecked or {})}
     columns: dict[str, list[str]] = {role: [] for role in roles}
     # A query, a grade or a rater is kept once, however many rows repeat it.
-    wanted = [
-        (roles[role], cells, str if role == "doc_id" else lru_cache(_MOST_SHARED)(str))
-        for role, cells in columns.items()
-    ]
-    for number, row in rows:
-        numbers.append(number)
-        for column, cells, kept in wanted:
-            cells.append(kept(row[column].strip()))
+    shared: dict[str, dict[str, str]] = {role: {} for role in roles}
+    for part, by_column in _parts(path, lines, header):
+        numbers += part
+        for role, cells in columns.items():
+            own = list(map(str.strip, by_column[roles[role]]))
+            if len(shared[role]) > _MOST_SHARED:
+                shared[role].clear()
+            cells += own if role in _SELDOM_REPEATED else map(shared[role].setdefault, own, own)
     if not numbers:
         raise fault(path, header.line, "there is a header but no rows. Check that the file was saved in full.")
     Table(path, numbers, {role: columns[role] for role in header.columns}).tidy()
     return Table(path, numbers, columns)
+
+
+def _parts(path: Path, lines: list[str], header: Header) -> Iterator[tuple[Iterable[int], Sequence[Sequence[str]]]]:
+    """Some rows at a time: their line numbers, and their cells by column."""
+    width, separator = len(header.names), header.separator
+    if _is_plain(body := lines[header.line :], header):
+        for start in range(0, len(body), _PART):
+            cells, first = separator.join(body[start : start + _PART]).split(separator), header.line + 1 + start
+            yield range(first, first + len(cells) // width), [cells[column::width] for column in range(width)]
+        return
+    rows = _single_cells(path, lines, header) if width == 1 else _fitted_rows(path, lines, header)
+    while part := list(islice(rows, _PART)):
+        numbers, own = zip(*part, strict=True)
+        yield numbers, list(zip(*own, strict=False))
+
+
+def _is_plain(body: list[str], header: Header) -> bool:
+    """Every row is whole and has no quote, as a program writes them. Splitting those is three times as fast."""
+    separator, names = header.separator, header.names
+    if len(names) == 1 or not all(names) or separator == " ":
+        return False
+    if set(map(str.count, body, repeat(separator))) != {len(names) - 1} or max(map(len, body)) > csv.field_size_limit():
+        return False
+    text = "\n".join(["", *body, ""])
+    empty_or_header = rf"\n(?:[\s{re.escape(separator)}]| *{re.escape(names[0])}{re.escape(separator)})"
+    return '"' not in text and not re.search(empty_or_header, text)
 
 
 def whole_rows(path: Path, text: str, header: Header, one_line: str) -> Iterator[tuple[int, list[str]]]:

@@ -24,6 +24,7 @@ _MOST_DAYS = 50_000
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1990, 2100))
 _NUMBER = re.compile(r"[0-9]+([, '’\u00a0\u202f.][0-9]{3})*([.,][0-9]+)?([eE]\+?[0-9]+)?")
+_PLAIN_ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6})?"
 _COMPACT_DATE = re.compile(r"(19|20)[0-9]{6}")
 _ZONE = r"Z|(?:UTC|GMT)?\s?[+-][0-9]{1,2}(?::?[0-9]{2})?(?: UTC)?|[A-Z]{2,5}"
 _CLOCK = re.compile(
@@ -62,7 +63,7 @@ class Timestamps:
                 self._seconds.extend(_from_epoch(table).tolist())
                 self._offsets.extend([0] * len(cells))
                 self._days.extend([0] * len(cells))
-            else:
+            elif not self._add_uniform(cells):
                 self._add_texts(table)
         except UnreadableError as error:
             raise self._unreadable(table.lines[cells.index(error.value)], error.value, error.problem) from None
@@ -90,6 +91,20 @@ class Timestamps:
         unsaid = np.isnan(offsets)
         offsets[unsaid] = _zone_offsets(wall[unsaid], ZoneInfo(self._zone)) if self._zone else 0
         return wall - offsets, float(resolution)
+
+    def _add_uniform(self, cells: list[str]) -> bool:
+        """NumPy reads a whole column of ISO times at once, if none has an offset and all are valid."""
+        zone = next((each for each in ("Z", "+00:00") if cells and cells[0].endswith(each)), "")
+        if not re.fullmatch(rf"(?:{_PLAIN_ISO}{re.escape(zone)}\n)++", joined := "\n".join([*cells, ""])):
+            return False
+        try:
+            moments = np.array(joined.split(zone + "\n")[:-1], "datetime64[us]").astype(np.int64)
+        except ValueError:
+            return False
+        self._seconds.frombytes((moments // 10**6 + moments % 10**6 / 1e6).tobytes())
+        self._offsets.extend(array("d", [0 if zone else np.nan]) * len(cells))
+        self._days.extend(array("i", [0]) * len(cells))
+        return True
 
     def _add_texts(self, table: Table) -> None:
         last, day, second, offset = "", "", 0.0, 0.0

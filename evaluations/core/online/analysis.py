@@ -40,8 +40,10 @@ def analyse(plan: Plan, log: Log, standing: Standing, is_open_ended: bool = Fals
     searches, count = searches_of(log, plan), len(plan.arms)
     days_seen = int(searches.day.max(initial=-1)) + 1
     # A look at part of the data is an early one, however late it is taken.
-    is_whole = len(np.unique(searches.day)) == plan.days or (standing.ended and days_seen >= plan.days - QUIET_DAYS)
-    is_final = standing.is_past_end and is_whole
+    is_whole = np.count_nonzero(np.bincount(searches.day)) == plan.days or (
+        standing.ended and days_seen >= plan.days - QUIET_DAYS
+    )
+    is_final = bool(standing.is_past_end and is_whole)
     look = Look(is_final, plan.lift, count - 1)
     users = np.bincount(searches.arm_of_user, minlength=count)
     expected = users.sum() * np.array(plan.shares)
@@ -76,7 +78,7 @@ def _sums(searches: Searches, values: Floats, rows: Any = slice(None)) -> tuple[
 
 def _metrics(plan: Plan, searches: Searches, look: Look) -> Iterator[Metric]:
     known, count = searches.metrics, len(plan.arms)
-    context = [name for name in known if name != LATENCY and not is_repeat(name, known)]
+    context = [name for name in known if name != LATENCY and not is_repeat(name, known, plan.wanted)]
     # Every guardrail is another chance of a false alarm.
     guarding = replace(look, comparisons=look.comparisons * max(len(plan.guardrails), 1))
     for name in dict.fromkeys([*plan.wanted, *context]):

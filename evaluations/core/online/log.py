@@ -36,11 +36,15 @@ class Log:
         return len(self.key)
 
     def select(self, rows: NDArray[Any]) -> Self:
+        if rows.dtype == bool and rows.all():
+            return self
         arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}
         return type(self)(**arrays, classes=self.classes, values={name: its[rows] for name, its in self.values.items()})
 
     @classmethod
     def joined(cls, logs: Sequence[Self]) -> Self:
+        if len(logs) == 1:
+            return logs[0]
         if not logs:
             hashes, small = np.zeros(0, np.uint64), np.zeros(0, np.int8)
             return cls(hashes, small, hashes, hashes, small, np.zeros(0), np.zeros(0, np.int32), [], {})

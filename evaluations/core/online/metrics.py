@@ -1,7 +1,7 @@
 """What can be measured for each search. NaN is unknown, which is never 0."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,9 +59,9 @@ def derive(columns: Mapping[str, Floats]) -> dict[str, Floats]:
     return usual | own
 
 
-def is_repeat(name: str, metrics: Mapping[str, Floats]) -> bool:
-    """Whether a column says no more than one of the usual metrics."""
-    return name == CLICK_RANK or any(
-        name in sources and usual in metrics and np.array_equal(metrics[name], metrics[usual], equal_nan=True)
-        for usual, sources in SHARES.items()
-    )
+def is_repeat(name: str, metrics: Mapping[str, Floats], planned: Collection[str]) -> bool:
+    """Whether it says no more than a usual metric, or than a column that the plan names."""
+    others = [each for each in SHARES.get(name, ()) if each in planned]
+    others += [usual for usual, sources in SHARES.items() if name in sources]
+    same = (np.array_equal(metrics[name], metrics[other], equal_nan=True) for other in others if other in metrics)
+    return name == CLICK_RANK or any(same)

@@ -1,9 +1,11 @@
 """Searches, events and assignments as a reader gives them, and the step that takes their ids away."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,15 +48,24 @@ def classes_of(texts: list[str], given: list[str], known: Sequence[Query], rules
     return build_workload(known, each_once, rules).traffic.classes
 
 
-def _numbered(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
-    distinct = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-    return list(distinct), np.fromiter(map(distinct.__getitem__, cells), np.int32, len(cells))
+class Numbered(NamedTuple):
+    """A column as its distinct cells, and the place of each row's among them."""
 
+    distinct: list[str]
+    places: NDArray[np.int32]
 
-def _hashes(cells: Sequence[str], key: bytes) -> Hashes:
-    distinct, places = _numbered(cells)
-    digests = b"".join([blake2b(cell.encode(), digest_size=8, key=key).digest() for cell in distinct])
-    return np.frombuffer(digests, "<u8")[places]
+    @classmethod
+    def of(cls, cells: Sequence[str] | None, rows: int = 0) -> Self:
+        """A column that is not there is blank."""
+        if cells is None:
+            return cls([""], np.zeros(rows, np.int32))
+        distinct: dict[str, int] = defaultdict(count().__next__)
+        places = np.fromiter(map(distinct.__getitem__, cells), np.int32, len(cells))
+        return cls(list(distinct), places)
+
+    def hashes(self, key: bytes) -> Hashes:
+        digests = b"".join([blake2b(cell.encode(), digest_size=8, key=key).digest() for cell in self.distinct])
+        return np.frombuffer(digests, "<u8")[self.places]
 
 
 def _mixed(start: Hashes, *parts: NDArray[Any]) -> Hashes:
@@ -72,19 +83,19 @@ def _occurrence(keys: Hashes) -> NDArray[np.int64]:
     """For each row, how many earlier ones have its key."""
     order = keys.argsort(kind="stable")
     counts = np.empty(len(keys), np.int64)
-    counts[order] = np.arange(len(keys)) - keys[order].searchsorted(keys[order])
+    ordered, places = keys[order], np.arange(len(keys))
+    counts[order] = places - np.maximum.accumulate(np.where(ordered == np.roll(ordered, 1), 0, places))
     return counts
 
 
-def _arms(records: Records, plan: Plan) -> NDArray[np.int8]:
-    cells = records.texts.get("arm") or [""] * len(records)
-    (distinct, places), known = _numbered(cells), plan.places | {"": NO_ARM}
-    for name in distinct:
+def _arms(records: Records, plan: Plan, given: Numbered) -> NDArray[np.int8]:
+    known = plan.places | {"": NO_ARM}
+    for place, name in enumerate(given.distinct):
         if name.casefold() not in known:
             arms = listed(f"'{arm.flag or arm.name}'" for arm in plan.arms)
-            problem = f"the test has no arm '{name[:60]}', only {arms}."
-            raise records.fault(cells.index(name), f"{problem} Leave its rows out, or give it as an arm's flag value.")
-    return np.array([known[name.casefold()] for name in distinct], np.int8)[places]
+            problem = f"the test has no arm '{name[:60]}', only {arms}. Leave its rows out, or make it a flag value."
+            raise records.fault(int((given.places == place).argmax()), problem)
+    return np.array([known[name.casefold()] for name in given.distinct], np.int8)[given.places]
 
 
 def _refuse_shared_ids(records: Records, search: Hashes, user: Hashes) -> None:
@@ -98,32 +109,35 @@ def _content(values: Mapping[str, Floats], key: bytes, rows: int) -> Hashes:
     """The same whatever the order of the columns, and with or without one that is blank."""
     total = np.zeros(rows, np.uint64)
     for name, numbers in values.items():
-        mixed = _mixed(np.repeat(_hashes([name], key), rows), (numbers + 0.0).view(np.uint64))
+        mixed = _mixed(np.repeat(Numbered.of([name]).hashes(key), rows), (numbers + 0.0).view(np.uint64))
         total += np.where(np.isnan(numbers), np.uint64(0), mixed)
     return total
 
 
+def _classes(queries: Numbered, given: Numbered, classify: Classify) -> Numbered:
+    width = len(given.distinct)
+    pairs, places = np.unique(queries.places.astype(np.int64) * width + given.places, return_inverse=True)
+    texts, names = (
+        [each.distinct[n] for n in at.tolist()] for each, at in zip((queries, given), divmod(pairs, width), strict=True)
+    )
+    named = Numbered.of(classify(texts, names))
+    return Numbered(named.distinct, named.places[places])
+
+
 def hashed(records: Records, plan: Plan, key: bytes, classify: Classify) -> Log:
-    rows, texts = len(records), records.texts
-    blank = [""] * rows
-    user, arm = _hashes(texts.get("user_id", blank), key), _arms(records, plan)
+    rows = len(records)
+    users, ids, arms, queries, given = (
+        Numbered.of(records.texts.get(role), rows) for role in ("user_id", "search_id", "arm", "query", "class")
+    )
+    user, search, arm = users.hashes(key), ids.hashes(key), _arms(records, plan, arms)
     moment = np.round(np.nan_to_num(records.times) * 1000)
-    queries, ids = texts.get("query", blank), texts.get("search_id", blank)
-    search = _hashes(ids, key)
     if records.kind == SEARCH:
-        if "" in ids:
+        if "" in ids.distinct:
             # Two like rows of one file are two searches. In a later file they are the same two again.
-            alike = _mixed(user, moment, _hashes(queries, key))
-            search = np.where(search == _hashes([""], key), _mixed(alike, _occurrence(alike)), search)
-        if any(ids):
+            alike = _mixed(user, moment, queries.hashes(key))
+            search = np.where(ids.places == ids.distinct.index(""), _mixed(alike, _occurrence(alike)), search)
+        if any(ids.distinct) and len(ids.distinct) < rows:
             _refuse_shared_ids(records, search, user)
-    if "class" in texts:
-        pairs, places = _numbered(list(zip(queries, texts["class"], strict=True)))
-        named = classify([text for text, _ in pairs], [name for _, name in pairs])
-    else:
-        distinct, places = _numbered(queries)
-        named = classify(distinct, [""] * len(distinct))
-    classes, class_places = _numbered(named)
-    kind = np.full(rows, records.kind, np.int8)
+    classes, kind = _classes(queries, given, classify), np.full(rows, records.kind, np.int8)
     whole = _mixed(search, kind, user, arm, moment, _content(records.values, key, rows))
-    return Log(whole, kind, search, user, arm, records.times, class_places[places], classes, records.values)
+    return Log(whole, kind, search, user, arm, records.times, classes.places, classes.distinct, records.values)

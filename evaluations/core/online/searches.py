@@ -1,6 +1,6 @@
 """One row for each search of a test, with its late events joined and each user in one arm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -40,21 +40,25 @@ def day_of(times: Floats, plan: Plan) -> Places:
 
 
 def _latest(log: Log) -> Log:
-    """In order of id. Of a search that was sent again, the latest value of each column stands."""
+    """Of a search that was sent again, the latest value of each column stands."""
     rows = log.select(log.kind == SEARCH)
+    if np.diff(np.sort(rows.search)).all():
+        return replace(rows, values=dict(rows.values))
     _, last, inverse = np.unique(rows.search[::-1], return_index=True, return_inverse=True)
     searches, inverse = rows.select(len(rows) - 1 - last), inverse[::-1]
-    if len(searches) < len(rows):
-        for name, values in rows.values.items():
-            searches.values[name][inverse[~np.isnan(values)]] = values[~np.isnan(values)]
-        searches.arm[inverse[rows.arm != NO_ARM]] = rows.arm[rows.arm != NO_ARM]
+    for name, values in rows.values.items():
+        searches.values[name][inverse[~np.isnan(values)]] = values[~np.isnan(values)]
+    searches.arm[inverse[rows.arm != NO_ARM]] = rows.arm[rows.arm != NO_ARM]
     return searches
 
 
 def _join_events(searches: Log, events: Log) -> int:
     """Once a kind of event is reported, a search with none of it did not have one. Gives those that found no search."""
+    if not len(events):
+        return 0
     known = np.isin(events.search, searches.search)
-    places = searches.search.searchsorted(events.search[known])
+    order = searches.search.argsort()
+    places = order[searches.search[order].searchsorted(events.search[known])]
     for name, values in events.values.items():
         if np.isnan(values).all():
             continue
@@ -75,7 +79,7 @@ def searches_of(log: Log, plan: Plan) -> Searches:
     day = day_of(every.time, plan)
     inside = np.flatnonzero((day >= 0) & (day < plan.days))
     # By id among equal times, so that neither the order of a file nor the names of the arms decide who came first.
-    rows = every.select(inside[every.time[inside].argsort(kind="stable")])
+    rows = every.select(inside[np.lexsort((every.search[inside], every.time[inside]))])
     users, user = np.unique(rows.user, return_inverse=True)
     assigned = log.select(log.kind == ASSIGNMENT)
     assigned = assigned.select(np.isin(assigned.user, users))
@@ -83,19 +87,20 @@ def searches_of(log: Log, plan: Plan) -> Searches:
     arm = np.concatenate([rows.arm, assigned.arm])
     who, arm = who[arm != NO_ARM], arm[arm != NO_ARM]
     arm_of_user = np.full(len(users), NO_ARM, np.int8)
-    seen, first = np.unique(who, return_index=True)
-    arm_of_user[seen] = arm[first]
+    # Of several values for one place the last stands, so in reverse it is the first arm.
+    arm_of_user[who[::-1]] = arm[::-1]
+    known = arm_of_user[arm_of_user != NO_ARM]
     kept = rows.select(arm_of_user[user] != NO_ARM)
-    user = seen.searchsorted(user[arm_of_user[user] != NO_ARM])
+    user = (np.cumsum(arm_of_user != NO_ARM) - 1)[user[arm_of_user[user] != NO_ARM]]
     return Searches(
         user=user,
         day=day_of(kept.time, plan),
-        served_by=np.where(kept.arm == NO_ARM, arm[first][user], kept.arm),
+        served_by=np.where(kept.arm == NO_ARM, known[user], kept.arm),
         query_class=kept.query_class,
         classes=kept.classes,
         metrics=derive({name: values for name, values in kept.values.items() if not np.isnan(values).all()}),
-        arm_of_user=arm[first],
-        crossed=len(np.unique(who[arm != arm_of_user[who]])),
+        arm_of_user=known,
+        crossed=len(set(who[arm != arm_of_user[who]].tolist())),
         outside=len(every) - len(rows),
         unassigned=len(rows) - len(kept),
         stray_events=stray_events,

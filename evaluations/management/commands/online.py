@@ -1,3 +1,4 @@
+import gc
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,8 @@ class Command(JointdashCommand):
         super().add_arguments(parser)
 
     def perform(self, **options: Any) -> None:
+        # The collector would walk every cell of a large file again and again, and this process ends soon.
+        gc.disable()
         same = ("control", "metric", "split", "arm_field", "date_order", "lower_is_better", "slo_ms", "lift")
         given = {key: options[key] for key in same}
         result = analyse_file(options["searches"], guardrails=options["guardrail"], is_early=options["early"], **given)
