@@ -22,6 +22,7 @@ benchmark: .venv/.dev
 	$(BIN)/python -m benchmarks.rating
 	$(BIN)/python -m benchmarks.imports
 	$(BIN)/python -m benchmarks.traffic_import
+	$(BIN)/python -m benchmarks.online
 	$(BIN)/python -m benchmarks.sender
 	$(BIN)/python -m benchmarks.memory
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -47,32 +48,38 @@ def error_rates() -> bool:
     return met and bool(0.93 <= covered <= 0.97)
 
 
-def write_million(path: Path) -> None:
+def write_million(folder: Path) -> None:
     log = simulate(0, (101_000, 101_000), START, 14, classes={"head": 0.6, "torso": 0.3, "tail": 0.1})
-    write_searches(log.select(np.random.default_rng(0).permutation(len(log))[:1_000_000]), ("A", "B"), (200, 300), path)
+    million = log.select(np.random.default_rng(0).permutation(len(log))[:1_000_000])
+    write_searches(million, ("A", "B"), (200, 300), folder / "ten.csv")
+    with (folder / "ten.csv").open() as wide, (folder / "six.csv").open("w") as narrow:
+        narrow.writelines(",".join(itemgetter(0, 1, 2, 3, 5, 6)(line.split(","))) + "\n" for line in wide)
 
 
-def speed() -> bool:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
-        path = Path(folder) / "searches.csv"
+def speed(path: Path) -> bool:
+    command = [sys.executable, "-m", "jointdash", "online", path, "--control=A", "--metric=clicked", "--json"]
+    times, peak = [], 0.0
+    for _ in range(3):
+        with tempfile.TemporaryFile() as output:
+            start = time.perf_counter()
+            process = subprocess.Popen(command, stdout=output, env=os.environ | {"JOINTDASH_HOME": str(path.parent)})
+            peak = max(peak, os.wait4(process.pid, 0)[2].ru_maxrss / 1024)
+            times.append(time.perf_counter() - start)
+            output.seek(0)
+            searches = sum(arm["searches"] for arm in json.load(output)["arms"])
+    each = ", ".join(f"{seconds:.1f}" for seconds in sorted(times))
+    print(f"{searches:,} searches in {path.stem} columns: {each} s, peak {peak:.0f} MB", flush=True)
+    return searches == 1_000_000 and sorted(times)[1] < LIMIT_SECONDS and peak < LIMIT_MB
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder:
         # A child's peak starts from its parent's, so the parent must not have held the rows.
-        subprocess.run([sys.executable, "-m", "benchmarks.online", "--write", path], check=True)
-        command = [sys.executable, "-m", "jointdash", "online", path, "--control=A", "--metric=clicked", "--json"]
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, env=os.environ | {"JOINTDASH_HOME": folder})
-        usage = os.wait4(process.pid, 0)[2]
-        seconds, peak = time.perf_counter() - start, usage.ru_maxrss / 1024
-        output.seek(0)
-        searches = sum(arm["searches"] for arm in json.load(output)["arms"])
-        size, cpu = path.stat().st_size / 1e6, usage.ru_utime + usage.ru_stime
-    print(f"{searches:,} searches, {size:.0f} MB: {seconds:.1f} s ({cpu:.1f} s of CPU), peak {peak:.0f} MB")
-    return searches == 1_000_000 and seconds < LIMIT_SECONDS and peak < LIMIT_MB
+        subprocess.run([sys.executable, "-m", "benchmarks.online", "--write", folder], check=True)
+        met = all([speed(Path(folder) / "six.csv"), speed(Path(folder) / "ten.csv"), error_rates()])
+    print("Targets met." if met else "A target was MISSED.")
+    return 0 if met else 1
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--write"]:
-        write_million(Path(sys.argv[2]))
-    else:
-        met = speed() & error_rates()
-        print("Targets met." if met else "A target was MISSED.")
-        sys.exit(not met)
+    sys.exit(write_million(Path(sys.argv[2])) if sys.argv[1:2] == ["--write"] else main())

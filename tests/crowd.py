@@ -11,8 +11,8 @@ from uuid import uuid4
 SET_UP = """
 import json
 from django.test import Client
-from evaluations.models import Document, JudgedSet, Label, Query
-from evaluations.services.labels import add_batch
+from evaluations.models import Document, JudgedSet, Query
+from evaluations.services.label_rows import store_labels
 from evaluations.services.members import set_role
 from evaluations.services.projects import ensure_project
 from evaluations.services.rating_tasks import ask_people
@@ -20,8 +20,8 @@ from evaluations.services.rating_tasks import ask_people
 project = ensure_project("default")
 judged_set = JudgedSet.objects.create(project=project, name="crowd", published=True, raters_per_pair=2)
 queries = Query.objects.bulk_create(Query(judged_set=judged_set, text=f"query {{n}}") for n in range({queries}))
-labels = (Label(query_id=query.pk, doc_id=f"d{{n}}", grade=n % 4) for query in queries for n in range(100))
-add_batch(judged_set, "earlier", "import", labels, None)
+labels = ((query.pk, f"d{{n}}", n % 4, "", "") for query in queries for n in range(100))
+store_labels(judged_set.batches.create(file_name="earlier"), labels, {{query.pk: query.pk for query in queries}})
 pairs = [(query.pk, f"new {{query.pk}} {{n}}") for n in range(10) for query in queries][:{pairs}]
 documents = (Document(judged_set=judged_set, doc_id=doc, origin=3, text="words " * 200) for _, doc in pairs)
 Document.objects.bulk_create(documents, batch_size=2000)

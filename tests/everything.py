@@ -1,10 +1,11 @@
 """One of each thing that an address can name, for the tests that walk every route."""
 
+from evaluations.core.online.plan import checked_plan
 from evaluations.services.channels import save_channel
 from evaluations.services.decisions import record_decision
 from evaluations.services.labels import add_batch
 from evaluations.services.members import set_role
-from evaluations.services.online_tests import checked_plan, plan_test
+from evaluations.services.online_tests import plan_test
 from evaluations.services.reports import report_of
 from evaluations.services.schedules import save_schedule
 from tests.in_process import finished_run

@@ -16,7 +16,7 @@ from evaluations.api.queries import MOST_A_REQUEST
 from evaluations.core.errors import InputError
 from evaluations.core.online.log import ASSIGNMENT, EVENT, SEARCH
 from evaluations.core.online.offline import Prediction
-from evaluations.core.online.plan import Plan, Size
+from evaluations.core.online.plan import Plan, Size, checked_plan
 from evaluations.core.online.result import Result
 from evaluations.formats.searches import from_rows
 from evaluations.models import OnlineBatch, OnlineTest
@@ -75,7 +75,7 @@ class OnlineTests(Listing):
     def post(self, request: Request, slug: str) -> Response:
         """Plan a test. With `assumptions` and no `days`, it lasts as long as it needs."""
         given = self.given(OnlineTestIn)
-        run, plan = find_run_in(self.project, given["run"]), online_tests.checked_plan(given["plan"])
+        run, plan = find_run_in(self.project, given["run"]), checked_plan(given["plan"])
         return self.shown(online_tests.plan_test(run, given["name"], plan, self.user), 201)
 
 
@@ -95,7 +95,7 @@ class OneOnlineTest(Endpoint):
     def put(self, request: Request, test_id: int) -> Response:
         """Replace the plan, until data has come."""
         given = self.given(PlanIn)
-        return self.shown(online_tests.change_plan(self.test, given["name"], online_tests.checked_plan(given["plan"])))
+        return self.shown(online_tests.change_plan(self.test, given["name"], checked_plan(given["plan"])))
 
     @extend_schema(request=StandingIn)
     def patch(self, request: Request, test_id: int) -> Response:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice, repeat
 from pathlib import Path
@@ -21,6 +21,9 @@ _PROSE = {"query", "need"}
 _NAMES = {"class", "rater"}
 _FOOTER = re.compile(r"```|\([0-9]+ rows?\)")
 _QUOTING = 'Put a field that holds a separator or a quote in double quotes, doubling its own: "desk, 48"" wide".'
+
+Parts = Iterator[tuple[Iterable[int], list[list[str]]]]
+"""Some rows at a time: their line numbers, and their trimmed cells by column."""
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,11 @@ def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, in
     columns: dict[str, list[str]] = {role: [] for role in roles}
     # A query, a grade or a rater is kept once, however many rows repeat it.
     shared: dict[str, dict[str, str]] = {role: {} for role in roles}
-    for part, by_column in _parts(path, lines, header):
+    is_plain = _is_plain(lines[header.line :], header)
+    for part, by_column in _plain_parts(lines, header) if is_plain else _parts(path, lines, header):
         numbers += part
         for role, cells in columns.items():
-            own = list(map(str.strip, by_column[roles[role]]))
+            own = by_column[roles[role]]
             if len(shared[role]) > _MOST_SHARED:
                 shared[role].clear()
             cells += own if role in _SELDOM_REPEATED else map(shared[role].setdefault, own, own)
@@ -92,18 +96,22 @@ def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, in
     return Table(path, numbers, columns)
 
 
-def _parts(path: Path, lines: list[str], header: Header) -> Iterator[tuple[Iterable[int], Sequence[Sequence[str]]]]:
-    """Some rows at a time: their line numbers, and their cells by column."""
-    width, separator = len(header.names), header.separator
-    if _is_plain(body := lines[header.line :], header):
-        for start in range(0, len(body), _PART):
-            cells, first = separator.join(body[start : start + _PART]).split(separator), header.line + 1 + start
-            yield range(first, first + len(cells) // width), [cells[column::width] for column in range(width)]
-        return
-    rows = _single_cells(path, lines, header) if width == 1 else _fitted_rows(path, lines, header)
+def _parts(path: Path, lines: list[str], header: Header) -> Parts:
+    rows = _single_cells(path, lines, header) if len(header.names) == 1 else _fitted_rows(path, lines, header)
     while part := list(islice(rows, _PART)):
         numbers, own = zip(*part, strict=True)
-        yield numbers, list(zip(*own, strict=False))
+        yield numbers, [list(map(str.strip, cells)) for cells in zip(*own, strict=False)]
+
+
+def _plain_parts(lines: list[str], header: Header) -> Parts:
+    width, separator = len(header.names), header.separator
+    for start in range(header.line, len(lines), _PART):
+        cells = separator.join(part := lines[start : start + _PART]).split(separator)
+        by_column = [cells[column::width] for column in range(width)]
+        # Most columns have no white space at all, which is quicker to see than to strip.
+        spaced = (len(("x" + "".join(each) + "x").split(None, 1)) > 1 for each in by_column)
+        trimmed = [list(map(str.strip, each)) if has else each for each, has in zip(by_column, spaced, strict=True)]
+        yield range(start + 1, start + 1 + len(part)), trimmed
 
 
 def _is_plain(body: list[str], header: Header) -> bool:
@@ -113,8 +121,8 @@ def _is_plain(body: list[str], header: Header) -> bool:
         return False
     if set(map(str.count, body, repeat(separator))) != {len(names) - 1} or max(map(len, body)) > csv.field_size_limit():
         return False
-    text = "\n".join(["", *body, ""])
-    empty_or_header = rf"\n(?:[\s{re.escape(separator)}]| *{re.escape(names[0])}{re.escape(separator)})"
+    text = "\n".join(["", *body])
+    empty_or_header = rf"\n(?:[\s{re.escape(separator)}]|{re.escape(names[0] + separator)})"
     return '"' not in text and not re.search(empty_or_header, text)
 
 

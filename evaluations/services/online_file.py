@@ -14,7 +14,7 @@ from evaluations.core.errors import InputError
 from evaluations.core.online.analysis import Standing, analyse
 from evaluations.core.online.log import SEARCH, Log
 from evaluations.core.online.metrics import column_name, derive
-from evaluations.core.online.plan import MOST_ARMS, MOST_DAYS
+from evaluations.core.online.plan import MOST_ARMS, MOST_DAYS, checked_plan
 from evaluations.core.online.records import Records, classes_of, hashed
 from evaluations.core.online.result import Result
 from evaluations.core.online.searches import EPOCH
@@ -23,7 +23,6 @@ from evaluations.core.wording import listed
 from evaluations.formats.numbers import parse_number
 from evaluations.formats.searches import read_searches
 from evaluations.formats.text import fault, show
-from evaluations.services.online_tests import checked_plan
 
 
 def analyse_file(

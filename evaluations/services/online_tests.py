@@ -1,48 +1,24 @@
 """Plan an online test from a recorded decision, change or end it, and give its result."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Count, Max, QuerySet
 from django.utils import timezone
-from pydantic import ValidationError
 
 from evaluations.core.errors import InputError
 from evaluations.core.online.analysis import Standing, analyse
 from evaluations.core.online.log import Log
 from evaluations.core.online.offline import Carried, carried, prediction
-from evaluations.core.online.plan import MOST_DAYS, Plan
+from evaluations.core.online.plan import Plan
 from evaluations.core.online.result import VERSION, Result
 from evaluations.core.report import Report
-from evaluations.formats.experiment_files import SettingsError
-from evaluations.formats.yaml_file import dotted
 from evaluations.models import Decision, OnlineTest, Run
 from evaluations.models.packing import digest
 from evaluations.services.reports import OpenRun
 from evaluations.services.secrets import sealed
-
-
-def checked_plan(settings: Mapping[str, Any]) -> Plan:
-    """With no `days`, it lasts as long as its assumptions call for."""
-    try:
-        plan = Plan.model_validate({**settings, "days": settings.get("days") or 1})
-    except ValidationError as error:
-        faults = [(each["loc"], each["msg"].removeprefix("Value error, ")) for each in error.errors()]
-        words = (f"{dotted(place)}: {why}." if place else f"{why[0].upper()}{why[1:]}." for place, why in faults)
-        raise SettingsError(faults, " ".join(words)) from None
-    if settings.get("days"):
-        return plan
-    if (size := plan.size) is None:
-        raise InputError("Give the test's days, or the assumptions from which to work them out.")
-    if size.days > MOST_DAYS:
-        raise InputError(
-            f"This needs {size.users:,} users, which takes over a year at this traffic. "
-            "Look for a larger lift, test fewer arms, or give the test more of the traffic."
-        )
-    return plan.model_copy(update={"days": size.days})
 
 
 def decision_of(run: Run) -> Decision:

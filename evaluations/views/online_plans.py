@@ -11,11 +11,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from evaluations.core.errors import InputError
-from evaluations.core.online.plan import Plan
+from evaluations.core.online.plan import Plan, checked_plan
 from evaluations.forms.online import PlanForm
 from evaluations.models import Decision, OnlineTest
 from evaluations.services.access import Action, find_run, find_test
-from evaluations.services.online_tests import change_plan, checked_plan, decided_report, decision_of, plan_test
+from evaluations.services.online_tests import change_plan, decided_report, decision_of, plan_test
 from evaluations.views.upload_limits import is_htmx
 
 

@@ -3,15 +3,18 @@
 import csv
 import io
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluations.core.errors import InputError
+from evaluations.formats.header import Header
 from evaluations.formats.judged import read_judged
 from evaluations.formats.queries import read_queries
 from evaluations.formats.rankings import read_rankings
+from evaluations.formats.table import read_table
 from evaluations.formats.traffic import read_traffic
 
 CLEAN = 'query,doc_id,grade\n"desk, 48"" wide",D1,3\ncafé table,007,0\n'
@@ -127,3 +130,17 @@ def test_any_fault_is_an_input_error(tmp_path_factory, start, pieces):
     for read in (read_judged, read_queries, read_rankings, read_traffic):
         with suppress(InputError):
             read(path)
+
+
+CELLS = st.sampled_from(["", " ", "a", " b c ", "\u00a0d", "query", "grade"])
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(CELLS, CELLS), max_size=5))
+def test_a_plain_table_is_read_as_one_with_a_quote_in_it(rows):
+    def read(last):
+        text = "\n".join(["query,grade", *map(",".join, rows), last])
+        table = read_table(Path("t.csv"), text, Header(1, ",", ["query", "grade"], {"query": 0, "grade": 1}))
+        return table.lines, table.columns
+
+    assert read("z,1") == read('"z",1')

@@ -1,12 +1,14 @@
 """What is fixed before a test starts, and the users and days that it needs."""
 
 import math
+from collections.abc import Mapping
 from datetime import date, timedelta
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 from scipy.special import ndtri
 
+from evaluations.core.errors import InputError
 from evaluations.core.online.metrics import LOWER_IS_BETTER, SHARES, column_name
 from evaluations.core.spec import Name, Settings
 
@@ -112,3 +114,22 @@ class Plan(Settings):
         users = math.ceil(min((reach / delta) ** 2 * of_user * (1 / control + 1 / min(others)), 1e18))
         daily = given.monthly_queries * given.traffic_share / DAYS_A_MONTH
         return Size(users=users, searches=math.ceil(users * mean), days=7 * math.ceil(users * mean / daily / 7))
+
+
+def checked_plan(settings: Mapping[str, Any]) -> Plan:
+    """With no `days`, it lasts as long as its assumptions call for."""
+    try:
+        plan = Plan.model_validate({**settings, "days": settings.get("days") or 1})
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, each['loc'])) or 'The plan'}: {each['msg']}." for each in error.errors())
+        raise InputError(" ".join(faults).replace("Value error, ", "")) from None
+    if settings.get("days"):
+        return plan
+    if (size := plan.size) is None:
+        raise InputError("Give the test's days, or the assumptions from which to work them out.")
+    if size.days > MOST_DAYS:
+        raise InputError(
+            f"This needs {size.users:,} users, which takes over a year at this traffic. "
+            "Look for a larger lift, test fewer arms, or give the test more of the traffic."
+        )
+    return plan.model_copy(update={"days": size.days})
