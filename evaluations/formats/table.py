@@ -15,7 +15,7 @@ from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, fault, show
 
 MAX_ROWS = 5_000_000
 
-_MOST_SHARED, _PART = 100_000, 10_000
+_MOST_SHARED, _PART = 100_000, 1000
 _SELDOM_REPEATED = {"doc_id", "user_id", "search_id", "timestamp"}
 _PROSE = {"query", "need"}
 _NAMES = {"class", "rater"}
@@ -82,7 +82,7 @@ def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, in
     columns: dict[str, list[str]] = {role: [] for role in roles}
     # A query, a grade or a rater is kept once, however many rows repeat it.
     shared: dict[str, dict[str, str]] = {role: {} for role in roles}
-    is_plain = _is_plain(lines[header.line :], header)
+    is_plain = _is_plain(text, lines, header)
     for part, by_column in _plain_parts(lines, header) if is_plain else _parts(path, lines, header):
         numbers += part
         for role, cells in columns.items():
@@ -114,16 +114,16 @@ def _plain_parts(lines: list[str], header: Header) -> Parts:
         yield range(start + 1, start + 1 + len(part)), trimmed
 
 
-def _is_plain(body: list[str], header: Header) -> bool:
+def _is_plain(text: str, lines: list[str], header: Header) -> bool:
     """Every row is whole and has no quote, as a program writes them. Splitting those is three times as fast."""
     separator, names = header.separator, header.names
-    if len(names) == 1 or not all(names) or separator == " ":
+    if len(names) == 1 or not all(names) or separator == " " or max(map(len, lines)) > csv.field_size_limit():
         return False
-    if set(map(str.count, body, repeat(separator))) != {len(names) - 1} or max(map(len, body)) > csv.field_size_limit():
+    if set(map(str.count, islice(lines, header.line, None), repeat(separator))) != {len(names) - 1}:
         return False
-    text = "\n".join(["", *body])
-    empty_or_header = rf"\n(?:[\s{re.escape(separator)}]|{re.escape(names[0] + separator)})"
-    return '"' not in text and not re.search(empty_or_header, text)
+    start = sum(map(len, lines[: header.line])) + header.line - 1
+    empty_or_header = re.compile(rf"\n(?:[^\S\n]|{re.escape(separator)}|{re.escape(names[0] + separator)})")
+    return text.find('"', start) < 0 and not empty_or_header.search(text, start)
 
 
 def whole_rows(path: Path, text: str, header: Header, one_line: str) -> Iterator[tuple[int, list[str]]]:
