@@ -105,3 +105,11 @@ def test_a_user_in_two_arms_is_flagged_and_counts_in_the_first(every, trustworth
     result = verdict(change=cross)
     assert (result.users_in_two_arms, result.trustworthy) == (crossed[0], trustworthy)
     assert [arm.users for arm in result.arms] == [4000, 4000]
+
+
+def test_an_arm_that_never_finds_anything_is_stopped_and_rounding_is_no_finding():
+    def change(log):
+        log.values.update(zero_results=log.arm.astype(float), fee=np.full(len(log), 0.1))
+
+    assert verdict(change=change, guardrails=["zero_result_rate"]).verdict == "stop"
+    assert verdict(change=change, metric="fee").verdict == "no difference"

@@ -12,7 +12,7 @@ from scipy.special import stdtr, stdtrit
 from evaluations.core.online.metrics import Floats
 from evaluations.core.online.plan import ALPHA
 
-EARLY_ALPHA = 0.01
+EARLY_ALPHA, ROUNDING = 0.01, 1e-12
 FEWEST_USERS, FEWEST_WITH_ANY = 100, 20
 """In each arm, and in the two together, before the normal approximation is trusted with a verdict."""
 
@@ -86,16 +86,16 @@ class Look:
         delta = estimate.delta = other.value - control.value
         estimate.lift = delta / control.value if control.value > 0 else None
         variance = control.variance + other.variance
+        margin = ROUNDING * max(abs(control.value), abs(other.value), 1e-100)
         # With one user, or with no spread, an interval would claim a certainty that nobody has.
-        if not variance > 1e-24 * max(control.value**2, other.value**2, 1e-200):
-            return
-        error, reach = math.sqrt(variance), self.reach(control, other)
-        estimate.interval = delta - reach * error, delta + reach * error
-        estimate.lift_interval = _lift_interval(control, other, reach)
-        if self.is_final:
-            estimate.p_value = float(2 * stdtr(_freedom(control, other), -abs(delta) / error))
-        if is_enough(control, other):
+        if variance > margin**2:
+            error, reach = math.sqrt(variance), self.reach(control, other)
             margin = self.reach(control, other, self.comparisons) * error
+            estimate.interval = delta - reach * error, delta + reach * error
+            estimate.lift_interval = _lift_interval(control, other, reach)
+            if self.is_final:
+                estimate.p_value = float(2 * stdtr(_freedom(control, other), -abs(delta) / error))
+        if is_enough(control, other):
             harm = allowed_harm * abs(control.value)
             estimate.finding = "better" if sign * delta > margin else "worse" if sign * delta < -margin - harm else None
 

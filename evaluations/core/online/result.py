@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from evaluations.core.online.estimates import Estimate, Interval
 from evaluations.core.online.metrics import label
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to the analysis, so that stored results are worked out again."""
 
 Outcome = Literal["ship", "keep waiting", "no difference", "stop"]
