@@ -113,3 +113,12 @@ def test_an_arm_that_never_finds_anything_is_stopped_and_rounding_is_no_finding(
 
     assert verdict(change=change, guardrails=["zero_result_rate"]).verdict == "stop"
     assert verdict(change=change, metric="fee").verdict == "no difference"
+
+
+def test_no_difference_gives_a_true_reason():
+    def last_reason(values):
+        return verdict(change=lambda log: log.values.update(own=values(log)), metric="own").reasons[-1]
+
+    assert "too little data" in last_reason(lambda log: (log.user < 15).astype(float))
+    assert "does not vary" in last_reason(lambda log: np.zeros(len(log)))
+    assert "under 0" in last_reason(lambda log: log.user % 2 - 5.0)

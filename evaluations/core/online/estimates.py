@@ -41,6 +41,8 @@ class Estimate(BaseModel):
     """Only at the planned end, and before any correction."""
     finding: Literal["better", "worse"] | None = None
     """Set where the difference is beyond chance, allowing for the number of candidates."""
+    is_enough: bool = False
+    """There are enough users, and enough with an outcome, for a finding."""
 
 
 def rates(totals: Floats, counts: Floats, arm_of_user: NDArray[np.int8], arms: int) -> list[Rate | None]:
@@ -95,12 +97,13 @@ class Look:
             estimate.lift_interval = _lift_interval(control, other, reach)
             if self.is_final:
                 estimate.p_value = float(2 * stdtr(_freedom(control, other), -abs(delta) / error))
-        if is_enough(control, other):
+        estimate.is_enough = _is_enough(control, other)
+        if estimate.is_enough:
             harm = allowed_harm * abs(control.value)
             estimate.finding = "better" if sign * delta > margin else "worse" if sign * delta < -margin - harm else None
 
 
-def is_enough(control: Rate, other: Rate) -> bool:
+def _is_enough(control: Rate, other: Rate) -> bool:
     with_any = control.users_with_any + other.users_with_any
     return min(control.users, other.users) >= FEWEST_USERS and with_any >= FEWEST_WITH_ANY
 

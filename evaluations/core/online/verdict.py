@@ -133,12 +133,16 @@ def _why_ship(result: Result, plan: Plan, place: int, ahead: list[int]) -> Itera
 
 def _why_none(result: Result, plan: Plan, going: dict[int, OnlineArm]) -> Iterator[str]:
     sign, arms = plan.sign(plan.metric), going.values()
+    is_enough, gain = all(arm.is_enough for arm in arms), f"A gain of {100 * plan.lift:g}%"
     if any(arm.interval and arm.interval[0] * arm.interval[1] > 0 for arm in arms):
-        many = len(result.arms) > 2 and min(arm.users for arm in result.arms) >= FEWEST_USERS
-        yield f"That could still be chance, {'among several candidates' if many else 'with so little data'}."
+        yield f"That could still be chance, {'among several candidates' if is_enough else 'with so little data'}."
     if not result.is_final:
         yield "The test was ended before its planned days were in."
-    if all(arm.lift_interval and max(sign * end for end in arm.lift_interval) < plan.lift for arm in arms):
-        yield f"A gain of {100 * plan.lift:g}% is ruled out, so choose by cost and speed."
+    if result.arms[0].users >= FEWEST_USERS and all(arm.delta is not None and not arm.interval for arm in arms):
+        yield "The figure does not vary between users. Check that it is being logged."
+    elif (result.arms[0].rate or 0) < 0:
+        yield f"{gain} cannot be judged, since the control's figure is under 0."
+    elif is_enough and all(a.lift_interval and max(sign * end for end in a.lift_interval) < plan.lift for a in arms):
+        yield f"{gain} is ruled out, so choose by cost and speed."
     else:
-        yield f"A gain of {100 * plan.lift:g}% is not ruled out: there were too few users to say."
+        yield f"{gain} is not ruled out: there was too little data to say."
