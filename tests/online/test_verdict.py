@@ -122,3 +122,10 @@ def test_no_difference_gives_a_true_reason():
     assert "too little data" in last_reason(lambda log: (log.user < 15).astype(float))
     assert "does not vary" in last_reason(lambda log: np.zeros(len(log)))
     assert "under 0" in last_reason(lambda log: log.user % 2 - 5.0)
+
+
+def test_a_guardrail_with_a_few_users_does_not_pass():
+    def change(log):
+        log.values["refunds"] = np.where(log.user % 100 == 0, 50.0 * log.arm + log.user % 3, np.nan)
+
+    assert verdict(change=change, guardrails=["refunds"], lower_is_better=["refunds"]).verdict == "keep waiting"

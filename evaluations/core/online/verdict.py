@@ -72,9 +72,13 @@ def _harms(result: Result, plan: Plan, place: int, is_over: bool) -> Iterator[st
             yield f"its live p95 is {_p95(arm, slo)}, over the SLO of {column('p95_ms').show_limit(slo)}"
 
 
+def _is_checked(guardrail: Metric, place: int) -> bool:
+    return min(guardrail.arms[0].users, guardrail.arms[place].users) >= FEWEST_USERS
+
+
 def unchecked(result: Result, plan: Plan, place: int) -> list[str]:
-    """The guardrails that have no data. What is unknown does not pass."""
-    unknown = [each for each in result.metrics if each.role == "guardrail" and each.arms[place].delta is None]
+    """The guardrails that have too little data to show harm. What is unknown does not pass."""
+    unknown = [each for each in result.metrics if each.role == "guardrail" and not _is_checked(each, place)]
     no_latency = bool(plan.slo_ms) and result.arms[place].p95_ms is None
     return ["live p95"] * no_latency + [mid_sentence(each.name) for each in unknown]
 
@@ -106,9 +110,9 @@ def _decide(result: Result, plan: Plan, is_over: bool, waived: bool) -> tuple[Ou
 def _held_back(result: Result, plan: Plan, place: int, is_over: bool, waived: bool) -> str:
     arm = result.arms[place]
     if not waived and (unknown := unchecked(result, plan, place)):
-        return f"Its {listed(unknown)} must hold too, and nothing has been reported of that."
+        return f"Its {listed(unknown)} must hold too, and too little has been reported of that."
     if plan.slo_ms and (arm.p95_ms or 0) > plan.slo_ms:
-        return f"Its live p95 is {_p95(arm, plan.slo_ms)} so far, just over the SLO."
+        return f"Its live p95 is {_p95(arm, plan.slo_ms)} so far, over the SLO but not yet clearly."
     if not is_over and result.days_seen < WEEK:
         return "Weekdays differ and novelty wears off, so a winner is named only after a whole week."
     return ""
@@ -120,7 +124,7 @@ def _why_ship(result: Result, plan: Plan, place: int, ahead: list[int]) -> Itera
     if plan.slo_ms and arm.p95_ms is not None:
         is_close = arm.p95_interval_ms is None or arm.p95_interval_ms[1] > plan.slo_ms
         yield f"Its live p95 is {milliseconds(arm.p95_ms)}, within the SLO{', but a close call' * is_close}."
-    guards = [each for each in result.metrics if each.role == "guardrail" and each.arms[place].delta is not None]
+    guards = [each for each in result.metrics if each.role == "guardrail" and _is_checked(each, place)]
     if guards:
         yield f"No harm was found to {listed(mid_sentence(each.name) for each in guards)}."
     if unknown := unchecked(result, plan, place):
