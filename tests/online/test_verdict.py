@@ -129,3 +129,9 @@ def test_a_guardrail_with_a_few_users_does_not_pass():
         log.values["refunds"] = np.where(log.user % 100 == 0, 50.0 * log.arm + log.user % 3, np.nan)
 
     assert verdict(change=change, guardrails=["refunds"], lower_is_better=["refunds"]).verdict == "keep waiting"
+
+
+def test_a_test_that_began_late_still_waits_a_week():
+    plan, log = plan_of(), simulate(3, (4000, 4000), START, 14, [[0], [0.5]])
+    result = analyse(plan, log.select(day_of(log.time, plan) == 8), Standing())
+    assert (result.arms[1].finding, result.verdict) == ("better", "keep waiting")

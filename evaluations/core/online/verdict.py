@@ -113,7 +113,8 @@ def _held_back(result: Result, plan: Plan, place: int, is_over: bool, waived: bo
         return f"Its {listed(unknown)} must hold too, and too little has been reported of that."
     if plan.slo_ms and (arm.p95_ms or 0) > plan.slo_ms:
         return f"Its live p95 is {_p95(arm, plan.slo_ms)} so far, over the SLO but not yet clearly."
-    if not is_over and result.days_seen < WEEK:
+    first = next(n for n, day in enumerate(result.days) if day.so_far[0].users)
+    if not is_over and result.days_seen - first < WEEK:
         return "Weekdays differ and novelty wears off, so a winner is named only after a whole week."
     return ""
 
