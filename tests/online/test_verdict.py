@@ -135,3 +135,7 @@ def test_a_test_that_began_late_still_waits_a_week():
     plan, log = plan_of(), simulate(3, (4000, 4000), START, 14, [[0], [0.5]])
     result = analyse(plan, log.select(day_of(log.time, plan) == 8), Standing())
     assert (result.arms[1].finding, result.verdict) == ("better", "keep waiting")
+
+
+def test_a_withheld_result_has_no_finding_on_any_day():
+    assert not any(each.finding for day in trial(0, (2000, 1000), [0, 0.5]).days for each in day.so_far)

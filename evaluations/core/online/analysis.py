@@ -64,7 +64,8 @@ def analyse(plan: Plan, log: Log, standing: Standing, is_open_ended: bool = Fals
     )
     give_verdict(result, plan, standing.ended, standing.waived, is_open_ended)
     if not result.trustworthy:
-        for part in [result.arms, *(each.arms for each in (*result.metrics, *result.classes))]:
+        by_day = (day.so_far for day in result.days)
+        for part in [result.arms, *by_day, *(each.arms for each in (*result.metrics, *result.classes))]:
             for estimate in part:
                 estimate.finding = None
     return result
