@@ -139,3 +139,13 @@ def test_a_test_that_began_late_still_waits_a_week():
 
 def test_a_withheld_result_has_no_finding_on_any_day():
     assert not any(each.finding for day in trial(0, (2000, 1000), [0, 0.5]).days for each in day.so_far)
+
+
+def test_missing_events_are_pointed_out_and_the_look_is_not_final():
+    def without(missing):
+        return verdict((0, 0), change=lambda log: np.putmask(log.values["clicked"], missing(log), 0))
+
+    late, one_arm = without(lambda log: day_of(log.time, plan_of()) > 2), without(lambda log: log.arm == 0)
+    assert (late.verdict, one_arm.is_final) == ("keep waiting", False)
+    assert "11 days of the test, from day 4, have no click" in late.warnings[0]
+    assert "The searches of A have no click" in one_arm.warnings[0]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from evaluations.core.online.estimates import Estimate, Look, rates
+from evaluations.core.online.gaps import missing_events
 from evaluations.core.online.log import Log
 from evaluations.core.online.metrics import LATENCY, Floats, is_repeat, mid_sentence
 from evaluations.core.online.plan import Plan
@@ -43,7 +44,8 @@ def analyse(plan: Plan, log: Log, standing: Standing, is_open_ended: bool = Fals
     is_whole = np.count_nonzero(np.bincount(searches.day)) == plan.days or (
         standing.ended and days_seen >= plan.days - QUIET_DAYS
     )
-    is_final = bool(standing.is_past_end and is_whole)
+    gaps = list(missing_events(plan, searches))
+    is_final = bool(standing.is_past_end and is_whole and (standing.ended or not gaps))
     look = Look(is_final, plan.lift, count - 1)
     users = np.bincount(searches.arm_of_user, minlength=count)
     expected = users.sum() * np.array(plan.shares)
@@ -60,7 +62,7 @@ def analyse(plan: Plan, log: Log, standing: Standing, is_open_ended: bool = Fals
         metrics=metrics,
         classes=[] if values is None else list(_classes(plan, searches, values, look)),
         days=[] if values is None else list(_days(plan, searches, values, look, days_seen)),
-        warnings=list(_warnings(plan, searches)),
+        warnings=[*gaps, *_warnings(plan, searches)],
     )
     give_verdict(result, plan, standing.ended, standing.waived, is_open_ended)
     if not result.trustworthy:
