@@ -19,7 +19,7 @@ _WORDS = {
     **dict.fromkeys(("", "null", "none", "nan", "na", "n/a", "\\n", "-"), np.nan),
 }
 _YES_OR_NO = {*CLICKED, *CONVERTED, *ZERO_RESULTS}
-_COUNTS = {*_YES_OR_NO, *RESULTS, LATENCY, CLICK_RANK}
+COUNTS = {*_YES_OR_NO, *RESULTS, LATENCY, CLICK_RANK}
 
 
 def _column(table: Table, name: str, is_needed: bool) -> Floats | None:
@@ -70,10 +70,10 @@ def read_positions(table: Table) -> Floats:
 def read_outcomes(table: Table, wanted: Collection[str]) -> dict[str, Floats]:
     found = {}
     for name in table.columns:
-        if (values := _column(table, name, name in wanted or name in _COUNTS - set(RESULTS))) is None:
+        if (values := _column(table, name, name in wanted or name in COUNTS - set(RESULTS))) is None:
             continue
         _refuse(table, name, np.abs(values) > LARGEST, "is too large to be an outcome.")
-        if name in _COUNTS:
+        if name in COUNTS:
             _refuse(table, name, values < 0, "is under 0. Leave it blank if it is unknown.")
         if name in _YES_OR_NO and (values > 0).any() and not (values == 0).any():
             _refuse(table, name, np.isnan(values), "is blank, and no row has 0. Write 0 where it did not happen.")

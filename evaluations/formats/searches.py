@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from evaluations.core.online.log import ASSIGNMENT, EVENT, SEARCH
-from evaluations.core.online.metrics import CLICK_RANK, LATENCY, column_name
+from evaluations.core.online.metrics import CLICK_RANK, LABELS, LATENCY, column_name
 from evaluations.core.online.records import Records
 from evaluations.core.wording import counted, listed
 from evaluations.formats.header import QUERY, QUERY_CLASS, RANK, columns_of, find_header, missing_column, plain_name
 from evaluations.formats.log_layout import is_personal
-from evaluations.formats.outcomes import read_outcomes, read_positions
+from evaluations.formats.outcomes import COUNTS, read_outcomes, read_positions
 from evaluations.formats.searches_ubi import ubi_rows
 from evaluations.formats.table import Table, read_table
 from evaluations.formats.text import fault, is_json, leading_lines, read_text, refuse_markup, show
@@ -64,7 +64,9 @@ def read_searches(
     others = _other_columns(path, header.line, header.names, header.columns)
     is_event = {"action", "search_id"} <= header.columns.keys() and "arm" not in header.columns
     is_bare = "query" not in header.columns and "search_id" not in header.columns
-    kind = EVENT if is_event else ASSIGNMENT if is_bare and not any(map(_may_be_a_metric, others)) else SEARCH
+    # A flag service adds columns of its own, such as the flag's name and version.
+    has_outcome = any(role[1:] in {*wanted, *COUNTS, *LABELS} for role in others)
+    kind = EVENT if is_event else ASSIGNMENT if is_bare and not has_outcome else SEARCH
     if lacking := _lacking(kind, header.columns):
         raise missing_column(path, header, lacking, _EXAMPLE)
     return [_records(kind, read_table(path, text, header, others), wanted, date_order)]

@@ -40,7 +40,8 @@ def analyse_file(
     wanted = [column_name(name) for name in (metric, *guardrails)]
     parts = read_searches(path, wanted, arm_field, date_order)
     if not parts or (searches := parts[0]).kind != SEARCH or "arm" not in searches.texts:
-        raise fault(path, None, "there must be a row for each search, with its user_id, arm, timestamp and query.")
+        columns = f"user_id, arm, timestamp, query and {wanted[0]}"
+        raise fault(path, None, f"there must be a row for each search, with its {columns}.")
     if "" in searches.texts["arm"]:
         raise searches.fault(searches.texts["arm"].index(""), "the arm is blank. Fill it in, or remove the row.")
     first, last = (int(each // DAY) for each in (searches.times.min(), searches.times.max()))

@@ -154,3 +154,9 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, damage):
     path.write_text(text)
     with suppress(InputError):
         assert sum(arm.searches for arm in analyse_file(path, "A", "clicked").arms) <= 5 + len(damage)
+
+
+@pytest.mark.parametrize(("last", "is_search"), [("version", False), ("revenue", True), ("clicks", True)])
+def test_a_flag_services_own_columns_make_no_searches(tmp_path, last, is_search):
+    (path := tmp_path / "flags.csv").write_text(f"user_id,variation,timestamp,flag,{last}\nann,A,2025-03-13,ranker,3\n")
+    assert (read_searches(path, ["revenue"])[0].kind == SEARCH) == is_search
