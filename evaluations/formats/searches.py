@@ -141,6 +141,10 @@ def _records(kind: int, table: Table, wanted: Collection[str], date_order: str |
     if kind == ASSIGNMENT:
         texts = {role: table.columns[role] for role in ("user_id", "arm")}
         return Records(kind, np.full(len(table.lines), np.nan), texts, {}, table.fault)
+    actions = table.columns.get("action", [])
+    if event := next((each for each in dict.fromkeys(actions) if plain_name(each) in _ACTIONS), None):
+        advice = "Send events apart, as search_id and action with no arm. If each row is a search, remove the column."
+        raise table.fault(actions.index(event), f"the action {show(event)} is an event among searches. {advice}")
     others = {role[1:]: cells for role, cells in table.columns.items() if role.startswith("=")}
     offered = {name: cells for name, cells in others.items() if name in wanted or _may_be_a_metric(name)}
     values = read_outcomes(Table(table.path, table.lines, offered, table.place), wanted)

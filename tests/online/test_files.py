@@ -160,3 +160,9 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, damage):
 def test_a_flag_services_own_columns_make_no_searches(tmp_path, last, is_search):
     (path := tmp_path / "flags.csv").write_text(f"user_id,variation,timestamp,flag,{last}\nann,A,2025-03-13,ranker,3\n")
     assert (read_searches(path, ["revenue"])[0].kind == SEARCH) == is_search
+
+
+def test_an_event_is_not_taken_for_a_search(analysed):
+    rows = "ann,A,2025-03-13,desk,search,0\nann,A,2025-03-13,desk,click,1\nbo,B,2025-03-13,rug,search,0\n"
+    with pytest.raises(InputError, match="line 3: the action 'click' is an event"):
+        analysed("user_id,arm,timestamp,query,event,clicked\n" + rows)
