@@ -44,6 +44,7 @@ _NO_ONE = {
     for word in ("null", "none", "nan", "NaN", "n/a", "undefined", "anonymous", "\\N")
     for spelling in (word, word.upper(), word.title())
 }
+_AN_ID = re.compile(r"(^|_)(id|g?u?uid|ip|phone|zip|postcode|(account|member|order)_?(id|no|number))(_number|_code)?$")
 _EXAMPLE = "user_id,arm,timestamp,query,latency_ms,clicked"
 _WANTED = f"Searches are UBI, or a table with a header such as {_EXAMPLE}."
 
@@ -101,11 +102,10 @@ def _lacking(kind: int, roles: Collection[str]) -> str | None:
     return next((role for role in needed if role not in roles), None)
 
 
-def _may_be_a_metric(role: str) -> bool:
+def _may_be_a_metric(name: str) -> bool:
     """A number that names someone or something must not be stored."""
-    return not (
-        re.search(r"(^|_)(id|uuid|ip|phone|zip|postcode)$", name := role.removeprefix("=")) or is_personal(name)
-    )
+    is_a_role = plain_name(name) in (*ROLES["user_id"], *ROLES["search_id"], *QUERY)
+    return not (is_a_role or _AN_ID.search(name) or is_personal(name))
 
 
 def _other_columns(path: Path, line: int | None, names: list[str], roles: Mapping[str, int]) -> dict[str, int]:

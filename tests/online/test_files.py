@@ -166,3 +166,8 @@ def test_an_event_is_not_taken_for_a_search(analysed):
     rows = "ann,A,2025-03-13,desk,search,0\nann,A,2025-03-13,desk,click,1\nbo,B,2025-03-13,rug,search,0\n"
     with pytest.raises(InputError, match="line 3: the action 'click' is an event"):
         analysed("user_id,arm,timestamp,query,event,clicked\n" + rows)
+
+
+@pytest.mark.parametrize("name", ["uid", "ACCOUNTID", "account_number", "phone_number", "distinctid", "q"])
+def test_a_number_that_names_someone_is_not_kept(analysed, name):
+    assert name.lower() not in figures(analysed(HEADER.replace("revenue", name) + ROWS))
