@@ -141,3 +141,12 @@ def test_a_plan_freezes_the_offline_gain_against_its_own_control(api, decided):
     assert made["plan"]["days"] == made["size"]["days"] == 21
     for wrong in ({"arms": [{"name": "A"}, {"name": "Z"}]}, {"lift": 0.0001}, {"metric": "-"}, {"dayz": 3}):
         api("post", "projects/default/online/", {"run": decided.pk, "name": "No", "plan": plan | wrong}, status=400)
+
+
+def test_a_search_sent_again_keeps_its_class_and_an_id_used_again_is_pointed_out(api, test):
+    first = [search(1, clicked=0, **{"class": "brand"}), search(2, clicked=0), search(3, clicked=1)]
+    for rows in (first, [search(1, query=None, clicked=1), search(3, user_id="another")]):
+        api("post", test + "batches/", {"searches": rows})
+    result = api("get", test + "result/")
+    assert "Left out 1 search whose id came again" in result["warnings"][0]
+    assert (result["arms"][0]["rate"], "brand" in [each["name"] for each in result["classes"]]) == (0.5, True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from evaluations.core.online.log import ASSIGNMENT, EVENT, NO_ARM, SEARCH, Log
 from evaluations.core.online.metrics import CLICK_RANK, Floats, derive
 from evaluations.core.online.plan import Plan
 from evaluations.core.traffic import DAY
+from evaluations.core.workload import UNCLASSIFIED
 
 Places = NDArray[np.intp]
 EPOCH = date(1970, 1, 1)
@@ -33,23 +35,29 @@ class Searches:
     """Searches before or after the planned days."""
     unassigned: int
     stray_events: int
+    replaced: int
+    """Searches whose id came again for another user."""
 
 
 def day_of(times: Floats, plan: Plan) -> Places:
     return (times // DAY).astype(np.intp) - (plan.starts_on - EPOCH).days
 
 
-def _latest(log: Log) -> Log:
-    """Of a search that was sent again, the latest value of each column stands."""
+def _latest(log: Log) -> tuple[Log, int]:
+    """Of a search that was sent again, the latest value of each column stands. Also counts other users' rows lost."""
     rows = log.select(log.kind == SEARCH)
     if np.diff(np.sort(rows.search)).all():
-        return replace(rows, values=dict(rows.values))
+        return replace(rows, values=dict(rows.values)), 0
     _, last, inverse = np.unique(rows.search[::-1], return_index=True, return_inverse=True)
     searches, inverse = rows.select(len(rows) - 1 - last), inverse[::-1]
-    for name, values in rows.values.items():
-        searches.values[name][inverse[~np.isnan(values)]] = values[~np.isnan(values)]
-    searches.arm[inverse[rows.arm != NO_ARM]] = rows.arm[rows.arm != NO_ARM]
-    return searches
+    own = rows.user == searches.user[inverse]
+    has_class = np.array([name != UNCLASSIFIED for name in rows.classes])[rows.query_class]
+    columns: list[tuple[NDArray[Any], ...]]
+    columns = [(searches.values[name], values, ~np.isnan(values)) for name, values in rows.values.items()]
+    columns += [(searches.arm, rows.arm, rows.arm != NO_ARM), (searches.query_class, rows.query_class, has_class)]
+    for latest, sent, is_given in columns:
+        latest[inverse[own & is_given]] = sent[own & is_given]
+    return searches, int((~own).sum())
 
 
 def _join_events(searches: Log, events: Log) -> int:
@@ -74,7 +82,7 @@ def _join_events(searches: Log, events: Log) -> int:
 
 
 def searches_of(log: Log, plan: Plan) -> Searches:
-    every = _latest(log)
+    every, replaced = _latest(log)
     stray_events = _join_events(every, log.select(log.kind == EVENT))
     day = day_of(every.time, plan)
     inside = np.flatnonzero((day >= 0) & (day < plan.days))
@@ -104,4 +112,5 @@ def searches_of(log: Log, plan: Plan) -> Searches:
         outside=len(every) - len(rows),
         unassigned=len(rows) - len(kept),
         stray_events=stray_events,
+        replaced=replaced,
     )
