@@ -150,3 +150,11 @@ def test_a_search_sent_again_keeps_its_class_and_an_id_used_again_is_pointed_out
     result = api("get", test + "result/")
     assert "Left out 1 search whose id came again" in result["warnings"][0]
     assert (result["arms"][0]["rate"], "brand" in [each["name"] for each in result["classes"]]) == (0.5, True)
+
+
+def test_like_rows_in_another_order_are_repeats(api, test):
+    for clicks in ("100", "010", "001"):
+        rows = "".join(f"ann,A,2025-03-03,desk,{clicked}\n" for clicked in clicks)
+        file = SimpleUploadedFile("s.csv", f"user_id,arm,timestamp,query,clicked\n{rows}".encode())
+        api("post", test + "import/", {"file": file}, form=True)
+    assert figures(api, test)["click_through"][0] == pytest.approx(1 / 3)

@@ -79,11 +79,14 @@ def _mixed(start: Hashes, *parts: NDArray[Any]) -> Hashes:
     return mixed
 
 
-def _occurrence(keys: Hashes) -> NDArray[np.int64]:
-    """For each row, how many earlier ones have its key."""
-    order = keys.argsort(kind="stable")
+def _occurrence(keys: Hashes, content: Hashes) -> NDArray[np.int64]:
+    """Each row's place among those with its key. It goes by their content, since exports differ in order."""
+    order = keys.argsort()
     counts = np.empty(len(keys), np.int64)
     ordered, places = keys[order], np.arange(len(keys))
+    is_tied = (ordered == np.roll(ordered, 1)) | (ordered == np.roll(ordered, -1))
+    tied = order[is_tied]
+    order[is_tied] = tied[np.lexsort((content[tied], keys[tied]))]
     counts[order] = places - np.maximum.accumulate(np.where(ordered == np.roll(ordered, 1), 0, places))
     return counts
 
@@ -130,14 +133,15 @@ def hashed(records: Records, plan: Plan, key: bytes, classify: Classify) -> Log:
         Numbered.of(records.texts.get(role), rows) for role in ("user_id", "search_id", "arm", "query", "class")
     )
     user, search, arm = users.hashes(key), ids.hashes(key), _arms(records, plan, arms)
-    moment = np.round(np.nan_to_num(records.times) * 1000)
+    moment, content = np.round(np.nan_to_num(records.times) * 1000), _content(records.values, key, rows)
     if records.kind == SEARCH:
         if "" in ids.distinct:
             # Two like rows of one file are two searches. In a later file they are the same two again.
             alike = _mixed(user, moment, queries.hashes(key))
-            search = np.where(ids.places == ids.distinct.index(""), _mixed(alike, _occurrence(alike)), search)
+            own = _mixed(alike, _occurrence(alike, _mixed(content, arm)))
+            search = np.where(ids.places == ids.distinct.index(""), own, search)
         if any(ids.distinct) and len(ids.distinct) < rows:
             _refuse_shared_ids(records, search, user)
     classes, kind = _classes(queries, given, classify), np.full(rows, records.kind, np.int8)
-    whole = _mixed(search, kind, user, arm, moment, _content(records.values, key, rows))
+    whole = _mixed(search, kind, user, arm, moment, content)
     return Log(whole, kind, search, user, arm, records.times, classes.places, classes.distinct, records.values)
