@@ -1,7 +1,6 @@
 """Analyse a file of an online test's searches, storing nothing."""
 
 import re
-import secrets
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
@@ -51,7 +50,8 @@ def analyse_file(
     arms = _with_shares(_arms(path, searches, control), split)
     window = {"starts_on": EPOCH + timedelta(days=first), "days": last - first + 1}
     plan = checked_plan({"arms": arms, "metric": metric, "guardrails": list(guardrails)} | window | settings)
-    key, classify = secrets.token_bytes(32), partial(classes_of, known=[], rules=[])
+    # Nothing is stored, so no key is needed, and a random one would break ties in time differently on each run.
+    key, classify = b"", partial(classes_of, known=[], rules=[])
     log = Log.joined([hashed(part, plan, key, classify) for part in parts if len(part)])
     have = derive({name: values[:1] for name, values in log.values.items() if not np.isnan(values).all()})
     for name in [*wanted, *["latency_ms"] * bool(plan.slo_ms)]:

@@ -171,3 +171,8 @@ def test_an_event_is_not_taken_for_a_search(analysed):
 @pytest.mark.parametrize("name", ["uid", "ACCOUNTID", "account_number", "phone_number", "distinctid", "q"])
 def test_a_number_that_names_someone_is_not_kept(analysed, name):
     assert name.lower() not in figures(analysed(HEADER.replace("revenue", name) + ROWS))
+
+
+def test_a_file_gives_one_result_in_any_order(analysed):
+    rows = [f"u{n},{arm},2025-03-13,desk,{n},{n % 2},,1,0\n" for n in range(60) for arm in "AB"]
+    assert analysed(HEADER + "".join(rows)) == analysed(HEADER + "".join(rows[::-1]))
