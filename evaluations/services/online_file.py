@@ -54,7 +54,7 @@ def analyse_file(
     key, classify = b"", partial(classes_of, known=[], rules=[])
     log = Log.joined([hashed(part, plan, key, classify) for part in parts if len(part)])
     have = derive({name: values[:1] for name, values in log.values.items() if not np.isnan(values).all()})
-    for name in [*wanted, *["latency_ms"] * bool(plan.slo_ms)]:
+    for name in [*wanted, *plan.lower_is_better, *["latency_ms"] * bool(plan.slo_ms)]:
         if name not in have:
             raise fault(path, None, f"there are no numbers for {name}. It has {listed(list(have) or ['none'])}.")
     result = analyse(plan, log, Standing(is_past_end=not is_early, ended=not is_early), is_open_ended=is_early)

@@ -176,3 +176,8 @@ def test_a_number_that_names_someone_is_not_kept(analysed, name):
 def test_a_file_gives_one_result_in_any_order(analysed):
     rows = [f"u{n},{arm},2025-03-13,desk,{n},{n % 2},,1,0\n" for n in range(60) for arm in "AB"]
     assert analysed(HEADER + "".join(rows)) == analysed(HEADER + "".join(rows[::-1]))
+
+
+def test_a_misspelt_lower_is_better_is_refused(analysed):
+    with pytest.raises(InputError, match="no numbers for revenues"):
+        analysed(HEADER + ROWS, "revenue", lower_is_better=["revenues"])
