@@ -101,6 +101,8 @@ class Timestamps:
             moments = np.array(joined.split(zone + "\n")[:-1], "datetime64[us]").astype(np.int64)
         except ValueError:
             return False
+        if len(moments) != len(cells):
+            return False
         self._seconds.frombytes((moments // 10**6 + moments % 10**6 / 1e6).tobytes())
         self._offsets.extend(array("d", [0 if zone else np.nan]) * len(cells))
         self._days.extend(array("i", [0]) * len(cells))

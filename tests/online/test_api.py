@@ -158,3 +158,8 @@ def test_like_rows_in_another_order_are_repeats(api, test):
         file = SimpleUploadedFile("s.csv", f"user_id,arm,timestamp,query,clicked\n{rows}".encode())
         api("post", test + "import/", {"file": file}, form=True)
     assert figures(api, test)["click_through"][0] == pytest.approx(1 / 3)
+
+
+def test_two_times_in_one_cell_are_refused(api, test):
+    body = {"searches": [search(1, timestamp="2025-03-03T09:00:00Z\n2025-03-03T09:00:01Z"), search(2)]}
+    assert "item 0: the timestamp" in api("post", test + "batches/", body, status=400)["detail"]
