@@ -145,11 +145,11 @@ def test_a_plan_freezes_the_offline_gain_against_its_own_control(api, decided):
 
 def test_a_search_sent_again_keeps_its_class_and_an_id_used_again_is_pointed_out(api, test):
     first = [search(1, clicked=0, **{"class": "brand"}), search(2, clicked=0), search(3, clicked=1)]
-    for rows in (first, [search(1, query=None, clicked=1), search(3, user_id="another")]):
+    for rows in (first, [search(1, query=None, clicked=1), search(3, user_id="another", clicked=0)]):
         api("post", test + "batches/", {"searches": rows})
     result = api("get", test + "result/")
     assert "Left out 1 search whose id came again" in result["warnings"][0]
-    assert (result["arms"][0]["rate"], "brand" in [each["name"] for each in result["classes"]]) == (0.5, True)
+    assert (result["arms"][0]["rate"], "brand" in [each["name"] for each in result["classes"]]) == (1 / 3, True)
 
 
 def test_like_rows_in_another_order_are_repeats(api, test):

@@ -181,3 +181,9 @@ def test_a_file_gives_one_result_in_any_order(analysed):
 def test_a_misspelt_lower_is_better_is_refused(analysed):
     with pytest.raises(InputError, match="no numbers for revenues"):
         analysed(HEADER + ROWS, "revenue", lower_is_better=["revenues"])
+
+
+def test_one_id_at_two_times_is_one_search_and_is_pointed_out(analysed):
+    rows = "s1,ann,A,2025-03-13,0\ns1,ann,A,2025-03-14,1\ns2,bo,B,2025-03-13,0\n"
+    result = analysed("search_id,user_id,arm,timestamp,clicked\n" + rows)
+    assert (result.arms[0].searches, "1 search id came with more" in result.warnings[0]) == (1, True)

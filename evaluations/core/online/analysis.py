@@ -149,6 +149,8 @@ def _warnings(plan: Plan, searches: Searches) -> Iterator[str]:
         yield f"Left out {some(searches.unassigned)} with no arm. Send those users' assignments."
     if searches.replaced:
         yield f"Left out {some(searches.replaced)} whose id came again for another user. Give each its own id."
+    if searches.merged:
+        yield f"{counted(searches.merged, 'search id')} came with more than one time. Each counts as one search."
     if searches.stray_events:
         yield f"Left out {counted(searches.stray_events, 'event')} whose search has not come."
     for name in dict.fromkeys([*plan.wanted, *[LATENCY] * bool(plan.slo_ms)]):

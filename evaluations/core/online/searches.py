@@ -37,17 +37,19 @@ class Searches:
     stray_events: int
     replaced: int
     """Searches whose id came again for another user."""
+    merged: int
+    """Ids that came with more than one time."""
 
 
 def day_of(times: Floats, plan: Plan) -> Places:
     return (times // DAY).astype(np.intp) - (plan.starts_on - EPOCH).days
 
 
-def _latest(log: Log) -> tuple[Log, int]:
-    """Of a search that was sent again, the latest value of each column stands. Also counts other users' rows lost."""
+def _latest(log: Log) -> tuple[Log, int, int]:
+    """Of a search that was sent again, the latest value of each column stands. Also gives `replaced` and `merged`."""
     rows = log.select(log.kind == SEARCH)
     if np.diff(np.sort(rows.search)).all():
-        return replace(rows, values=dict(rows.values)), 0
+        return replace(rows, values=dict(rows.values)), 0, 0
     _, last, inverse = np.unique(rows.search[::-1], return_index=True, return_inverse=True)
     searches, inverse = rows.select(len(rows) - 1 - last), inverse[::-1]
     own = rows.user == searches.user[inverse]
@@ -57,7 +59,8 @@ def _latest(log: Log) -> tuple[Log, int]:
     columns += [(searches.arm, rows.arm, rows.arm != NO_ARM), (searches.query_class, rows.query_class, has_class)]
     for latest, sent, is_given in columns:
         latest[inverse[own & is_given]] = sent[own & is_given]
-    return searches, int((~own).sum())
+    retimed = own & (np.abs(rows.time - searches.time[inverse]) >= 1)
+    return searches, int((~own).sum()), len(np.unique(inverse[retimed]))
 
 
 def _join_events(searches: Log, events: Log) -> int:
@@ -82,7 +85,7 @@ def _join_events(searches: Log, events: Log) -> int:
 
 
 def searches_of(log: Log, plan: Plan) -> Searches:
-    every, replaced = _latest(log)
+    every, replaced, merged = _latest(log)
     stray_events = _join_events(every, log.select(log.kind == EVENT))
     day = day_of(every.time, plan)
     inside = np.flatnonzero((day >= 0) & (day < plan.days))
@@ -113,4 +116,5 @@ def searches_of(log: Log, plan: Plan) -> Searches:
         unassigned=len(rows) - len(kept),
         stray_events=stray_events,
         replaced=replaced,
+        merged=merged,
     )
