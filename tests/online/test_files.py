@@ -187,3 +187,8 @@ def test_one_id_at_two_times_is_one_search_and_is_pointed_out(analysed):
     rows = "s1,ann,A,2025-03-13,0\ns1,ann,A,2025-03-14,1\ns2,bo,B,2025-03-13,0\n"
     result = analysed("search_id,user_id,arm,timestamp,clicked\n" + rows)
     assert (result.arms[0].searches, "1 search id came with more" in result.warnings[0]) == (1, True)
+
+
+def test_there_is_no_lift_over_a_control_that_sums_to_0(analysed):
+    rows = "".join(f"u{n},{'AAAB'[n]},2025-03-13,{value}\n" for n, value in enumerate((0.1, 0.2, -0.3, 5)))
+    assert analysed("user_id,arm,timestamp,net\n" + rows, "net").arms[1].lift is None

@@ -86,9 +86,9 @@ class Look:
 
     def _compare(self, estimate: Estimate, control: Rate, other: Rate, sign: int, allowed_harm: float) -> None:
         delta = estimate.delta = other.value - control.value
-        estimate.lift = delta / control.value if control.value > 0 else None
         variance = control.variance + other.variance
         margin = ROUNDING * max(abs(control.value), abs(other.value), 1e-100)
+        estimate.lift = delta / control.value if control.value > margin else None
         # With one user, or with no spread, an interval would claim a certainty that nobody has.
         if variance > margin**2:
             error, reach = math.sqrt(variance), self.reach(control, other)
