@@ -149,3 +149,8 @@ def test_missing_events_are_pointed_out_and_the_look_is_not_final():
     assert (late.verdict, one_arm.is_final) == ("keep waiting", False)
     assert "11 days of the test, from day 4, have no click" in late.warnings[0]
     assert "The searches of A have no click" in one_arm.warnings[0]
+
+
+def test_searches_in_a_candidate_alone_are_not_called_none():
+    result = trial(0, (0, 5), is_past_end=False)
+    assert result.reasons[0] == "There is no click-through to compare yet."

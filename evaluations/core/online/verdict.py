@@ -23,7 +23,7 @@ def give_verdict(result: Result, plan: Plan, ended: bool, waived: bool, is_open_
     outcome, result.headline, result.reasons = _decide(result, plan, is_over, waived)
     if outcome == "keep waiting" and not is_over and not is_open_ended:
         seen = f"The searches reach day {result.days_seen:,} of {plan.days:,}"
-        result.reasons.append(f"{seen}, which is {plan.last_day.day} {plan.last_day:%b %Y}.")
+        result.reasons.append(f"{seen}. The last is {plan.last_day.day} {plan.last_day:%b %Y}.")
     result.verdict = outcome
     if outcome != "stop":
         result.reasons += [f"Stop {arm.name}: {listed(arm.harms)}." for arm in result.arms if arm.harms]
@@ -91,7 +91,7 @@ def _decide(result: Result, plan: Plan, is_over: bool, waived: bool) -> tuple[Ou
         who = named([arm.name for arm in candidates])
         return "stop", f"Stop: keep {control.name}, not {who}", [f"{a.name}: {listed(a.harms)}." for a in candidates]
     if all(arm.delta is None for arm in going.values()):
-        why = f"There is no {metric} to compare yet." if control.users else "No searches have come yet."
+        why = f"There is no {metric} to compare yet." if result.days_seen else "No search counts yet."
         return "keep waiting", "Keep waiting for data", [why]
     ahead = [place for place, arm in going.items() if arm.finding == "better"]
     ahead.sort(key=lambda place: -plan.sign(plan.metric) * (going[place].delta or 0))
