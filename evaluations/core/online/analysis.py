@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -66,10 +67,9 @@ def analyse(plan: Plan, log: Log, standing: Standing, is_open_ended: bool = Fals
     )
     give_verdict(result, plan, standing.ended, standing.waived, is_open_ended)
     if not result.trustworthy:
-        by_day = (day.so_far for day in result.days)
-        for part in [result.arms, *by_day, *(each.arms for each in (*result.metrics, *result.classes))]:
-            for estimate in part:
-                estimate.finding = None
+        parts = [each.arms for each in result.metrics] + [each.arms for each in result.classes]
+        for estimate in chain(result.arms, *parts, *(day.so_far for day in result.days)):
+            estimate.finding = None
     return result
 
 
@@ -99,7 +99,7 @@ def _metrics(plan: Plan, searches: Searches, look: Look) -> Iterator[Metric]:
 
 def _arm(plan: Plan, searches: Searches, place: int, primary: Estimate) -> OnlineArm:
     own = searches.arm_of_user == place
-    counts = {"users": int(own.sum()), "searches": int(own[searches.user].sum())}
+    counts: dict[str, Any] = {"users": int(own.sum()), "searches": int(own[searches.user].sum())}
     arm = OnlineArm(name=plan.arms[place].name, planned_share=plan.shares[place], **primary.model_dump() | counts)
     arm.share = float(own.mean()) if len(own) else None
     if (latency := searches.metrics.get(LATENCY)) is not None:
