@@ -1,19 +1,23 @@
 """A project's online tests, and one test's verdict, data and plan."""
 
+import csv
+import io
 from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
 from evaluations.charts.online_days import daily_chart, lift_chart
 from evaluations.core.errors import InputError
 from evaluations.core.online.assignment import assignment_code
-from evaluations.core.online.metrics import label
+from evaluations.core.online.metrics import CLICK_RANK, LATENCY, SHARES, label
 from evaluations.core.online.offline import describe_carry_over, side_by_side
+from evaluations.core.online.plan import Plan
 from evaluations.core.online.result import describe_intervals
 from evaluations.core.online.verdict import unchecked
 from evaluations.forms.online import SearchesForm
@@ -32,6 +36,20 @@ ROWS, DECIDED_SHOWN = 20, 5
 def _places(test: OnlineTest) -> list[int]:
     names = [arm.name for arm in test.decision.run.spec.arms]
     return [names.index(arm.name) for arm in test.plan.arms]
+
+
+def _example(plan: Plan) -> str:
+    """A file with every column that this plan needs."""
+    sources = {name: columns[0] for name, columns in SHARES.items()} | {"reciprocal_rank": CLICK_RANK}
+    measured = dict.fromkeys(sources.get(name, name) for name in plan.wanted if name != LATENCY)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["search_id", "user_id", "arm", "timestamp", "query", LATENCY, *measured])
+    for number, arm in enumerate(plan.arms[:2], 1):
+        cells = [int(number == 2 and name != "zero_results") or ("" if name == CLICK_RANK else 0) for name in measured]
+        when = f"{plan.starts_on}T00:15:00Z"
+        writer.writerow([f"s{number}", f"u{number}", arm.flag or arm.name, when, "oak desk", 212, *cells])
+    return text.getvalue()
 
 
 @require_safe
@@ -89,7 +107,8 @@ def data(request: HttpRequest, test_id: int) -> HttpResponse:
     batches = test.batches.defer("keys", "data").order_by("-pk")
     content |= {
         "page": Paginator(batches, ROWS).get_page(request.GET.get("page")),
-        "server": whole_address(request, ""),
+        "address": whole_address(request, reverse("api-online-batches", args=[test_id])),
+        "example": _example(test.plan),
     }
     return render_test(request, test, "data/", "online/data.html", content)
 

@@ -82,6 +82,17 @@ def test_a_withheld_verdict_hides_the_figures_and_is_in_no_record(sign_in, decid
     assert "carried over" not in client.get("/projects/default/online/").text
 
 
+def test_the_data_tab_gives_the_apis_address_and_an_example_that_the_test_takes(sign_in, decided):
+    client, more = sign_in(), {"flag_1": "new, fast", "must_not_fall": "Revenue", "guardrails": ["reciprocal_rank"]}
+    url = client.post(f"/runs/{decided.pk}/online/new/", FORM | more).url
+    page = client.get(url + "data/")
+    assert f">http://testserver/api{url}batches/<" in page.text
+    client.post(url + "data/", {"file": SimpleUploadedFile("s.csv", page.context["example"].encode())})
+    assert [metric.arms[1].rate for metric in result_of(OnlineTest.objects.get()).metrics] == [1, 1, 1]
+    client.post(url + "change/", {"action": "end"})
+    assert "Add the file" not in client.get(url + "data/").text
+
+
 def test_the_demos_test_is_finished_and_called_simulated(sign_in, decided, tmp_path):
     test, client = add_simulated_test(decided, tmp_path / "s.csv"), sign_in(Role.VIEWER)
     assert (result_of(test).is_final, result_of(test).verdict in ("ship", "stop")) == (True, True)
