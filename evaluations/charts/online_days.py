@@ -30,7 +30,7 @@ def _line(name: str, place: int, result: Result, values: list[float | None], wor
 
 def _days_axis(plan: Plan) -> dict[str, Any]:
     ends = [f"{plan.starts_on.fromordinal(plan.starts_on.toordinal() - 1)} 12:00", f"{plan.last_day} 12:00"]
-    step = 86_400_000 * -(-plan.days // 5)
+    step = 86_400_000 * -(-plan.days // 4)
     ticks = {"tickformat": "%-d %b", "tick0": plan.starts_on.isoformat(), "dtick": step}
     return style.axis("Day (UTC)", type="date", range=ends, showgrid=False, **ticks)
 
@@ -41,12 +41,12 @@ def daily_chart(result: Result, plan: Plan, places: Sequence[int]) -> style.Figu
     for number, (arm, place) in enumerate(zip(result.arms, places, strict=True)):
         values = [day.rates[number] for day in result.days]
         traces.append(_line(arm.name, place, result, values, list(map(metric.show, values))))
-    yaxis = style.axis(style.plain(metric.label), tickformat=".1~%" if metric.is_share else "")
+    yaxis = style.axis(style.label(metric.label), tickformat=".1~%" if metric.is_share else "")
     return {"data": traces, "layout": style.layout(_days_axis(plan), yaxis, legend=True)}
 
 
 def lift_chart(result: Result, plan: Plan, places: Sequence[int]) -> style.Figure | None:
-    traces, ends = [], [0.0]
+    traces, ends, opacity = [], [0.0], 0.18 if len(result.arms) == 2 else 0.08
     for number, arm in enumerate(result.arms[1:], 1):
         so_far = [day.so_far[number] for day in result.days]
         known = [
@@ -59,7 +59,7 @@ def lift_chart(result: Result, plan: Plan, places: Sequence[int]) -> style.Figur
         days, lows, highs = zip(*known, strict=True)
         band = {"x": [*days, *days[::-1]], "y": [*lows, *highs[::-1]], "fillcolor": style.colour(places[number])}
         traces.append(
-            band | {"fill": "toself", "mode": "none", "opacity": 0.18, "hoverinfo": "skip", "showlegend": False}
+            band | {"fill": "toself", "mode": "none", "opacity": opacity, "hoverinfo": "skip", "showlegend": False}
         )
         words = [f"{show_lift(each.lift)} {show_range(each.lift_interval)}".strip() for each in so_far]
         traces.append(_line(arm.name, places[number], result, [each.lift for each in so_far], words))
@@ -69,5 +69,5 @@ def lift_chart(result: Result, plan: Plan, places: Sequence[int]) -> style.Figur
         return None
     room = 0.05 * (max(ends) - min(ends))
     yaxis = style.axis("Lift so far", tickformat="+.1~%", range=[min(ends) - room, max(ends) + room])
-    level = style.level(0, f"As {style.label(result.arms[0].name)}", max(ends) + room)
-    return {"data": traces, "layout": style.layout(_days_axis(plan), yaxis, legend=True, **level)}
+    control = style.DASHED | {"xref": "paper", "x0": 0, "x1": 1, "y0": 0, "y1": 0}
+    return {"data": traces, "layout": style.layout(_days_axis(plan), yaxis, legend=True, shapes=[control])}

@@ -9,6 +9,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -20,6 +21,7 @@ from evaluations.core.online.offline import describe_carry_over, side_by_side
 from evaluations.core.online.plan import Plan
 from evaluations.core.online.result import describe_intervals
 from evaluations.core.online.verdict import unchecked
+from evaluations.core.wording import listed
 from evaluations.forms.online import SearchesForm
 from evaluations.forms.problems import problems_of
 from evaluations.models import OnlineTest, Run
@@ -72,12 +74,15 @@ def tests(request: HttpRequest, slug: str) -> HttpResponse:
 def verdict(request: HttpRequest, test_id: int) -> HttpResponse:
     test = find_test(request.user, test_id, Action.READ)
     result, plan, places = result_of(test), test.plan, _places(test)
+    ahead = [place for place, arm in enumerate(result.arms) if arm.finding == "better" and not arm.harms]
+    unreported = [name for place in ahead for name in unchecked(result, plan, place)]
     content: dict[str, Any] = {
         "result": result,
         "arms": list(zip(places, result.arms, strict=True)),
         "has_data": any(arm.users for arm in result.arms),
         "intervals": describe_intervals(result),
-        "may_waive": any(arm.finding == "better" and unchecked(result, plan, n) for n, arm in enumerate(result.arms)),
+        "unreported": listed(list(dict.fromkeys(unreported))) if unreported else "",
+        "is_overdue": not (result.is_final or test.ended_on) and timezone.now().date() > plan.last_day,
     }
     if result.trustworthy and result.days:
         content |= {

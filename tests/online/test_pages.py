@@ -93,6 +93,15 @@ def test_the_data_tab_gives_the_apis_address_and_an_example_that_the_test_takes(
     assert "Add the file" not in client.get(url + "data/").text
 
 
+def test_a_waiting_verdict_offers_the_next_step(sign_in, decided, tmp_path):
+    client, file = sign_in(), SimpleUploadedFile("s.csv", searches(tmp_path / "s").read_bytes())
+    url = client.post(f"/runs/{decided.pk}/online/new/", FORM | {"must_not_fall": "revenue", "days": 14}).url
+    page = client.post(url + "data/", {"file": file}, follow=True).text
+    assert all(words in page for words in (">no data<", "Decide without revenue", "can end the test"))
+    page = client.post(url + "change/", {"action": "waive"}, follow=True).text
+    assert ("revenue went unchecked" in page, "Decide without" in page) == (True, False)
+
+
 def test_the_demos_test_is_finished_and_called_simulated(sign_in, decided, tmp_path):
     test, client = add_simulated_test(decided, tmp_path / "s.csv"), sign_in(Role.VIEWER)
     assert (result_of(test).is_final, result_of(test).verdict in ("ship", "stop")) == (True, True)
