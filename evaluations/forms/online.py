@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.utils import timezone
 
 from evaluations.core.online.metrics import LABELS, LOWER_IS_BETTER, SHARES
@@ -24,7 +25,7 @@ def _names(label: str, help_text: str) -> forms.CharField:
 
 
 class PlanForm(forms.Form):
-    name = forms.CharField(max_length=100)
+    name = forms.CharField(label="Name of the test", max_length=100)
     control = forms.TypedChoiceField(coerce=int, help_text="What users have today.")
     metric = forms.ChoiceField(
         label="Primary metric",
@@ -36,12 +37,22 @@ class PlanForm(forms.Form):
     guardrails = forms.MultipleChoiceField(
         label="Must not get worse", choices=list(LABELS.items()), required=False, widget=forms.CheckboxSelectMultiple
     )
-    slo_ms = _number("Live p95 at most, in ms", "The report's SLO. Leave it blank to check no latency.", False)
+    slo_ms = _number(
+        "Live p95 at most, in ms", "95 searches in 100 must be this fast. Left blank, it is not checked.", False
+    )
     must_not_fall = _names("Columns that must not fall", "Such as revenue. Put commas between them.")
     must_not_rise = _names("Columns that must not rise", "Such as returns.")
-    allowed_harm = _number("Harm allowed, in %", "Of the control's figure.", False, min_value=0, max_value=99)
-    rate = _number("The metric today", "A rate in %, such as 30. For any other metric, its mean.", min_value=1e-6)
-    deviation = _number("Its standard deviation", "Over single searches.", False, min_value=1e-6)
+    allowed_harm = _number(
+        "Harm allowed, in %", "How much worse than the control a guardrail may get.", False, min_value=0, max_value=99
+    )
+    rate = _number(
+        "The metric today",
+        "In %, such as 30. For click rank or your own column, the mean for a search.",
+        min_value=1e-6,
+    )
+    deviation = _number(
+        "Its standard deviation", "Over single searches. Not needed for a column of 0 and 1.", False, min_value=1e-6
+    )
     lift = _number(
         "Smallest lift worth finding, in %", "5 would take a rate of 30% to 31.5%.", min_value=0.01, max_value=1000
     )
@@ -104,6 +115,16 @@ class PlanForm(forms.Form):
     def arm_rows(self) -> list[tuple[int, dict[str, str], Any, Any]]:
         return [(n, {"name": name}, self[f"share_{n}"], self[f"flag_{n}"]) for n, name in enumerate(self._names)]
 
+    def faults(self) -> list[str]:
+        """What is wrong with the plan so far, apart from what is still to be filled in."""
+        return [
+            message if name == NON_FIELD_ERRORS else f"{self[name].label}: {message}"
+            for name, errors in self.errors.as_data().items()
+            for error in errors
+            if error.code != "required"
+            for message in error.messages
+        ]
+
     def clean(self) -> None:
         given = self.cleaned_data
         shares = [place for place in range(len(self._names)) if given.get(f"share_{place}")]
@@ -114,7 +135,7 @@ class PlanForm(forms.Form):
         if given.get("metric") in SHARES and given.get("rate", 0) >= 100:
             self.add_error("rate", "A rate is under 100%.")
         if given.get("metric") in (OWN, "reciprocal_rank") and given.get("rate", 0) >= 1 and not given.get("deviation"):
-            self.add_error("deviation", "Give it, or write a share as a fraction such as 0.3.")
+            self.add_error("deviation", "Give it. For a column of 0 and 1, write today's 30% as 0.3 instead.")
 
     def settings(self) -> dict[str, Any]:
         """The keys of a plan."""

@@ -11,12 +11,22 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from evaluations.core.errors import InputError
+from evaluations.core.online.metrics import SHARES
 from evaluations.core.online.plan import Plan, checked_plan
 from evaluations.forms.online import PlanForm
 from evaluations.models import Decision, OnlineTest
 from evaluations.services.access import Action, find_run, find_test
 from evaluations.services.online_tests import change_plan, decided_report, decision_of, plan_test
 from evaluations.views.upload_limits import is_htmx
+
+
+def _aim(plan: Plan) -> str:
+    """Says today's figure back, so that 0.3 typed for 30% is noticed."""
+    if plan.assumptions is None:
+        return ""
+    scale, unit = (100, "%") if plan.metric in SHARES else (1, "")
+    today = scale * plan.assumptions.rate
+    return f"from {today:,g}{unit} to {today * (1 + plan.sign(plan.metric) * plan.lift):,g}{unit}"
 
 
 def _page(
@@ -29,6 +39,7 @@ def _page(
     if form.is_valid():
         try:
             content["plan"] = checked_plan(form.settings())
+            content["aim"] = _aim(content["plan"])
             if not is_htmx(request):
                 return redirect(save(form.cleaned_data["name"], content["plan"]))
         except InputError as error:

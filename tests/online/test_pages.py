@@ -102,6 +102,14 @@ def test_a_waiting_verdict_offers_the_next_step(sign_in, decided, tmp_path):
     assert ("revenue went unchecked" in page, "Decide without" in page) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({"rate": 0.3}, "from 0.3% to 0.315%"), ({"rate": 130}, "under 100%"), ({"rate": ""}, "Fill in the metric")],
+)
+def test_the_size_says_back_what_was_typed_or_what_is_wrong(sign_in, decided, change, words):
+    assert words in sign_in().post(f"/runs/{decided.pk}/online/new/", FORM | change, HTTP_HX_REQUEST="true").text
+
+
 def test_the_demos_test_is_finished_and_called_simulated(sign_in, decided, tmp_path):
     test, client = add_simulated_test(decided, tmp_path / "s.csv"), sign_in(Role.VIEWER)
     assert (result_of(test).is_final, result_of(test).verdict in ("ship", "stop")) == (True, True)
