@@ -124,6 +124,7 @@ def plan(request: HttpRequest, test_id: int) -> HttpResponse:
     content = {
         "arms": list(zip(_places(test), test.plan.arms, test.plan.shares, strict=True)),
         "metric": label(test.plan.metric),
+        "is_lower_better": test.plan.sign(test.plan.metric) < 0,
         "guardrails": list(map(label, test.plan.guardrails)),
         "code": assignment_code(test.plan, test.salt),
         "is_fixed": test.batches.exists(),
