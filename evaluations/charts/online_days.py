@@ -11,11 +11,17 @@ WIDEST_SHOWN = 3
 """The first days' intervals would dwarf the rest, so the axis spans this many of the last one."""
 
 
+def _legend(name: str, result: Result) -> str:
+    """In full, where shortening would give two arms one label."""
+    labels = [style.label(arm.name) for arm in result.arms]
+    return style.label(name) if labels.count(style.label(name)) == 1 else style.plain(name)
+
+
 def _line(name: str, place: int, result: Result, values: list[float | None], words: list[str]) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": style.label(name),
+        "name": _legend(name, result),
         "x": [day.date.isoformat() for day in result.days],
         "y": values,
         "hovertext": [

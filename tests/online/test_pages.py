@@ -4,6 +4,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from playwright.sync_api import expect
 
+from evaluations.charts.online_days import daily_chart
+from evaluations.core.online.analysis import Standing, analyse
+from evaluations.core.online.plan import checked_plan
 from evaluations.demo.users import simulate, write_searches
 from evaluations.models import OnlineTest, Role
 from evaluations.services.online_tests import result_of
@@ -108,6 +111,13 @@ def test_a_waiting_verdict_offers_the_next_step(sign_in, decided, tmp_path):
 )
 def test_the_size_says_back_what_was_typed_or_what_is_wrong(sign_in, decided, change, words):
     assert words in sign_in().post(f"/runs/{decided.pk}/online/new/", FORM | change, HTTP_HX_REQUEST="true").text
+
+
+def test_a_chart_tells_long_names_apart_and_keeps_them_text():
+    names = [f"<img src=x> top {depth} of the cross-encoder" for depth in (20, 50)]
+    plan = checked_plan({"arms": [{"name": name} for name in names], "starts_on": START, "days": 2})
+    chart = daily_chart(analyse(plan, simulate(0, [50, 50], START, 2), Standing()), plan, [0, 1])
+    assert (len({line["name"] for line in chart["data"]}), "<img" in str(chart)) == (2, False)
 
 
 def test_the_demos_test_is_finished_and_called_simulated(sign_in, decided, tmp_path):
