@@ -139,7 +139,8 @@ class PlanForm(forms.Form):
 
     def settings(self) -> dict[str, Any]:
         """The keys of a plan."""
-        given = self.cleaned_data | {key: (self.cleaned_data[key] or 0) / 100 for key in PERCENTS}
+        given: dict[str, Any] = dict(self.cleaned_data)
+        given |= {key: (given[key] or 0) / 100 for key in PERCENTS}
         places = sorted(range(len(self._names)), key=lambda place: place != given["control"])
         arms = [{"name": self._names[n], "share": given[f"share_{n}"], "flag": given[f"flag_{n}"]} for n in places]
         falls, rises = (
