@@ -38,7 +38,11 @@ def add_simulated_test(run: Run, path: Path) -> OnlineTest | None:
             "slo_ms": report.slo_ms,
             "starts_on": timezone.now().date() - timedelta(days=DAYS),
             "days": DAYS,
-            "assumptions": {"rate": CLICK_RATE, "monthly_queries": monthly, "traffic_share": min(round(in_test, 2), 1)},
+            "assumptions": {
+                "rate": CLICK_RATE,
+                "monthly_queries": monthly,
+                "traffic_share": min(max(round(in_test, 2), 0.01), 1),
+            },
         }
     )
     test = plan_test(run, f"{rows[1].name} against {rows[0].name}", plan, user, is_simulated=True)

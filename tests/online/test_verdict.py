@@ -148,7 +148,7 @@ def test_missing_events_are_pointed_out_and_the_look_is_not_final():
     late, one_arm = without(lambda log: day_of(log.time, plan_of()) > 2), without(lambda log: log.arm == 0)
     assert (late.verdict, one_arm.is_final) == ("keep waiting", False)
     assert "11 days of the test, from day 4, have no click" in late.warnings[0]
-    assert "The searches of A have no click" in one_arm.warnings[0]
+    assert ("The searches of A have no click" in one_arm.warnings[0], one_arm.verdict) == (True, "keep waiting")
 
 
 def test_searches_in_a_candidate_alone_are_not_called_none():

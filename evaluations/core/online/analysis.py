@@ -65,7 +65,7 @@ def analyse(plan: Plan, log: Log, standing: Standing, is_open_ended: bool = Fals
         days=[] if values is None else list(_days(plan, searches, values, look, days_seen)),
         warnings=[*gaps, *_warnings(plan, searches)],
     )
-    give_verdict(result, plan, standing.ended, standing.waived, is_open_ended)
+    give_verdict(result, plan, standing.ended, standing.waived, is_open_ended, bool(gaps))
     if not result.trustworthy:
         parts = [each.arms for each in result.metrics] + [each.arms for each in result.classes]
         for estimate in chain(result.arms, *parts, *(day.so_far for day in result.days)):
@@ -156,4 +156,4 @@ def _warnings(plan: Plan, searches: Searches) -> Iterator[str]:
     for name in dict.fromkeys([*plan.wanted, *[LATENCY] * bool(plan.slo_ms)]):
         if name in searches.metrics and (blank := int(np.isnan(searches.metrics[name]).sum())):
             words = f"{mid_sentence(name)} leaves out {some(blank)} of {len(searches.user):,} with no value"
-            yield f"The figure for {words}. If a blank means none, write 0."
+            yield f"The figure for {words}. Where a blank really means 0, write 0."

@@ -16,7 +16,7 @@ from evaluations.core.report import Report
 from evaluations.core.wording import counted, listed
 
 FEWEST_FOR_A_RATE, STEP = 3, 0.01
-PREDICTED = {"gain": "A gain offline", "loss": "A loss offline", "": "No change offline"}
+PREDICTED = {"gain": "A gain offline", "loss": "A loss offline", "": "No clear change offline"}
 
 
 class Predicted(BaseModel):
@@ -25,6 +25,16 @@ class Predicted(BaseModel):
     p95_ms: float | None
     classes: dict[str, float | None]
     """The change in each class, by its folded name."""
+    clear_classes: list[str] = []
+    """Those whose change was beyond chance."""
+
+    @property
+    def is_clear(self) -> bool:
+        return _excludes_zero(self.interval)
+
+
+def _excludes_zero(interval: Interval | None) -> bool:
+    return interval is not None and interval[0] * interval[1] > 0
 
 
 class Prediction(BaseModel):
@@ -49,6 +59,7 @@ def prediction(report: Report, plan: Plan) -> Prediction:
             interval=row.vs_baseline.interval if row.vs_baseline else None,
             p95_ms=row.p95_ms,
             classes={each.name.casefold(): each.delta for each in row.classes},
+            clear_classes=[each.name.casefold() for each in row.classes if _excludes_zero(each.interval)],
         )
         for row in rows
     ]
@@ -69,13 +80,14 @@ class Side(NamedTuple):
     """All searches, and then each class."""
 
 
-def _reading(offline: float | None, online: Estimate, objective: Column) -> str:
+def _reading(offline: float | None, online: Estimate, is_clear: bool, objective: Column) -> str:
     if online.delta is None:
         return "Too few searches to compare."
-    predicted = "No offline figure" if offline is None else PREDICTED[objective.direction(offline)]
+    direction = objective.direction(offline) if is_clear else ""
+    predicted = "No offline figure" if offline is None else PREDICTED[direction]
     if online.finding is None:
         return f"{predicted}; online there is no clear change."
-    agrees = objective.direction(offline) == ("gain" if online.finding == "better" else "loss")
+    agrees = direction == ("gain" if online.finding == "better" else "loss")
     return f"{predicted}, {'and' if agrees else 'but'} it is {online.finding} online."
 
 
@@ -86,7 +98,10 @@ def side_by_side(result: Result, predicted: Prediction) -> list[Side]:
         rows += [
             (each.name, each.share, was.classes.get(each.name.casefold()), each.arms[place]) for each in result.classes
         ]
-        read = [Beside(*row, _reading(*row[2:], predicted.objective)) for row in rows]
+        clear = [was.is_clear, *(each.name.casefold() in was.clear_classes for each in result.classes)]
+        read = [
+            Beside(*row, _reading(*row[2:], its, predicted.objective)) for row, its in zip(rows, clear, strict=True)
+        ]
         sides.append(Side(result.arms[place].name, read))
     return sides
 
@@ -102,6 +117,8 @@ class Carried(NamedTuple):
     lift: float | None
     lift_interval: Interval | None
     finding: str | None
+    was_clear: bool = True
+    """Whether the offline change was beyond chance."""
 
 
 def carried(test: int, plan: Plan, predicted: Prediction, result: Result) -> list[Carried]:
@@ -109,14 +126,14 @@ def carried(test: int, plan: Plan, predicted: Prediction, result: Result) -> lis
         return []
     same = predicted.objective
     return [
-        Carried(test, arm.name, same, was.delta, plan.metric, arm.lift, arm.lift_interval, arm.finding)
+        Carried(test, arm.name, same, was.delta, plan.metric, arm.lift, arm.lift_interval, arm.finding, was.is_clear)
         for arm, was in zip(result.arms[1:], predicted.arms[1:], strict=True)
         if was.delta is not None and arm.delta is not None
     ]
 
 
 def describe_carry_over(rows: Sequence[Carried]) -> list[str]:
-    if not (gains := [row.finding for row in rows if row.objective.sign * row.offline > 0]):
+    if not (gains := [row.finding for row in rows if row.was_clear and row.objective.sign * row.offline > 0]):
         return []
     ends = {"better": "won online", None: "made no clear difference", "worse": "lost"}
     parts = [f"{gains.count(finding):,} {words}" for finding, words in ends.items() if finding in gains]

@@ -13,7 +13,7 @@ SPLIT_ALPHA, MOST_CROSSED = 0.001, 0.05
 WEEK = 7
 
 
-def give_verdict(result: Result, plan: Plan, ended: bool, waived: bool, is_open_ended: bool) -> None:
+def give_verdict(result: Result, plan: Plan, ended: bool, waived: bool, is_open_ended: bool, has_gaps: bool) -> None:
     if not result.trustworthy:
         result.headline, result.reasons = _withheld(result)
         return
@@ -21,9 +21,15 @@ def give_verdict(result: Result, plan: Plan, ended: bool, waived: bool, is_open_
     for place, arm in enumerate(result.arms[1:], 1):
         arm.harms = list(_harms(result, plan, place, is_over))
     outcome, result.headline, result.reasons = _decide(result, plan, is_over, waived)
+    # Against a control whose events were never sent, anything wins.
+    if outcome == "ship" and has_gaps and not (ended and result.arms[0].rate):
+        outcome, result.winner, result.headline = "keep waiting", None, "Keep waiting: some events seem to be missing"
+        result.reasons = ["No winner is named until they have come."]
     if outcome == "keep waiting" and not is_over and not is_open_ended:
-        seen = f"The searches reach day {result.days_seen:,} of {plan.days:,}"
-        result.reasons.append(f"{seen}. The last is {plan.last_day.day} {plan.last_day:%b %Y}.")
+        last = f"{plan.last_day.day} {plan.last_day:%b %Y}"
+        result.reasons.append(
+            f"The searches reach day {result.days_seen:,} of {plan.days:,}. The test's last day is {last}."
+        )
     result.verdict = outcome
     if outcome != "stop":
         result.reasons += [f"Stop {arm.name}: {listed(arm.harms)}." for arm in result.arms if arm.harms]
@@ -57,8 +63,8 @@ def _against(metric: Metric, place: int) -> str:
 
 
 def _by(own: Estimate) -> str:
-    likely = f", likely {show_range(own.lift_interval)}" if own.lift_interval else ""
-    return "" if own.lift is None else f" ({show_lift(own.lift)}{likely})"
+    likely = f" (likely {show_range(own.lift_interval)})" if own.lift_interval else ""
+    return "" if own.lift is None else f", a lift of {show_lift(own.lift)}{likely}"
 
 
 def _harms(result: Result, plan: Plan, place: int, is_over: bool) -> Iterator[str]:
@@ -89,7 +95,7 @@ def _decide(result: Result, plan: Plan, is_over: bool, waived: bool) -> tuple[Ou
     going = {place: arm for place, arm in enumerate(result.arms) if place and not arm.harms}
     if not going:
         who = named([arm.name for arm in candidates])
-        return "stop", f"Stop: keep {control.name}, not {who}", [f"{a.name}: {listed(a.harms)}." for a in candidates]
+        return "stop", f"Stop {who}, and keep {control.name}", [f"{a.name}: {listed(a.harms)}." for a in candidates]
     if all(arm.delta is None for arm in going.values()):
         why = f"There is no {metric} to compare yet." if result.days_seen else "No search counts yet."
         return "keep waiting", "Keep waiting for data", [why]
@@ -104,7 +110,11 @@ def _decide(result: Result, plan: Plan, is_over: bool, waived: bool) -> tuple[Ou
         return "keep waiting", f"Keep waiting, though {going[ahead[0]].name} is ahead", [*figures, held[ahead[0]]]
     if not is_over:
         return "keep waiting", "Keep waiting: it is too early to tell", figures
-    return "no difference", f"No difference in {metric} was found", [*figures, *_why_none(result, plan, going)]
+    return (
+        "no difference",
+        f"No clear difference in {metric}: nothing beats {control.name}",
+        [*figures, *_why_none(result, plan, going)],
+    )
 
 
 def _held_back(result: Result, plan: Plan, place: int, is_over: bool, waived: bool) -> str:
@@ -123,8 +133,9 @@ def _why_ship(result: Result, plan: Plan, place: int, ahead: list[int]) -> Itera
     arm = result.arms[place]
     yield f"Its {_against(result.primary, place)}."
     if plan.slo_ms and arm.p95_ms is not None:
+        limit = f"the SLO of {column('p95_ms').show_limit(plan.slo_ms)}"
         is_close = arm.p95_interval_ms is None or arm.p95_interval_ms[1] > plan.slo_ms
-        yield f"Its live p95 is {milliseconds(arm.p95_ms)}, within the SLO{', but a close call' * is_close}."
+        yield f"Its live p95 is {milliseconds(arm.p95_ms)}, within {limit}{', but a close call' * is_close}."
     guards = [each for each in result.metrics if each.role == "guardrail" and _is_checked(each, place)]
     if guards:
         yield f"No harm was found to {listed(mid_sentence(each.name) for each in guards)}."
