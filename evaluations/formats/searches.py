@@ -17,7 +17,7 @@ from evaluations.formats.outcomes import COUNTS, read_outcomes, read_positions
 from evaluations.formats.searches_ubi import ubi_rows
 from evaluations.formats.table import Table, read_table
 from evaluations.formats.text import fault, is_json, leading_lines, read_text, refuse_markup, show
-from evaluations.formats.timestamps import Timestamps
+from evaluations.formats.timestamps import read_timestamps
 
 MOST_COLUMNS = 50
 ROLES = {
@@ -128,8 +128,7 @@ def _times(table: Table, date_order: str | None) -> Any:
         stamps = [f"{date} {clock}" for date, clock in zip(dates, stamps, strict=True)]
     column = Table(table.path, table.lines, {"timestamp": stamps or dates or []}, table.place)
     column.require("timestamp")
-    (reader := Timestamps(table.path, None, date_order)).add(column)
-    return reader.read()[0]
+    return read_timestamps(column, date_order)[0]
 
 
 def _records(kind: int, table: Table, wanted: Collection[str], date_order: str | None) -> Records:

@@ -134,6 +134,12 @@ class Timestamps:
         return self._fault(line, f"{message} {ADVICE} Seconds or milliseconds since 1970 will also do.")
 
 
+def read_timestamps(table: Table, date_order: str | None = None) -> tuple[Floats | None, float]:
+    """A whole column at once."""
+    (reader := Timestamps(table.path, None, date_order)).add(table)
+    return reader.read()
+
+
 def _zone_offsets(wall: Floats, zone: ZoneInfo) -> Floats:
     """Clocks change on a quarter of an hour. An hour that happens twice is taken as the first."""
     quarters, places = np.unique(wall // 900, return_inverse=True)
