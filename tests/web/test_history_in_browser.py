@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.product import ROOT
+from tests.product import ROOT, wait_for
 from tests.web.test_report_in_browser import IMAGE, check
 
 pytestmark = pytest.mark.processes
@@ -20,8 +20,8 @@ def test_a_point_leads_to_its_run_and_its_gate_to_the_comparison(page, product):
         page.goto(link + "&next=/experiments/1/history/")
         check(page)
         point = page.locator(".chart .scatterlayer .trace").first.locator(".point").last
-        # Plotly takes the pointer on a layer above its points.
-        point.hover(force=True)
+        # Plotly takes the pointer on a layer above its points, and may still be fitting the chart to the page.
+        wait_for(lambda: point.hover(force=True) or page.locator(".hovertext").count())
         expect(page.locator(".hovertext").first).to_contain_text(IMAGE)
         point.click(force=True)
         expect(page).to_have_url(re.compile("/runs/2/$"))
