@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from evaluations.api.base import Body, Endpoint, Listing, no_content
 from evaluations.api.queries import MOST_A_REQUEST
 from evaluations.core.errors import InputError
-from evaluations.core.online.log import ASSIGNMENT, EVENT, SEARCH
+from evaluations.core.online.log import KINDS
 from evaluations.core.online.offline import Prediction
 from evaluations.core.online.plan import Plan, Size, checked_plan
 from evaluations.core.online.result import Result
@@ -23,8 +23,6 @@ from evaluations.models import OnlineBatch, OnlineTest
 from evaluations.services import online_tests
 from evaluations.services.access import Action, find_run_in
 from evaluations.services.online_data import take_in, take_upload, undo_batch
-
-KINDS = {"searches": SEARCH, "events": EVENT, "assignments": ASSIGNMENT}
 
 
 @extend_schema_field(Plan)

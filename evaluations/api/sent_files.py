@@ -1,6 +1,5 @@
 """An experiment file that comes in a request, with the files that it names."""
 
-import hashlib
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,7 +14,7 @@ from evaluations.formats.experiment import ExperimentData
 from evaluations.models import Project
 from evaluations.models.packing import digest
 from evaluations.services.submit_experiment import read_sent_file
-from evaluations.services.uploads import temporary_files
+from evaluations.services.uploads import content_digest, temporary_files
 
 Uploads = MultiValueDict[str, UploadedFile]
 
@@ -57,11 +56,5 @@ def _beir_folders(sent: dict[str, Path]) -> dict[str, Path]:
 
 
 def digest_of(uploads: Uploads) -> str:
-    parts = []
-    for part, of_part in uploads.lists():
-        for upload in of_part:
-            content = hashlib.sha256()
-            for chunk in upload.chunks():
-                content.update(chunk)
-            parts.append((part, upload.name, content.hexdigest()))
+    parts = [(part, each.name, content_digest(each)) for part, of_part in uploads.lists() for each in of_part]
     return digest(sorted(parts))

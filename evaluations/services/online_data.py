@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from evaluations.core.errors import InputError
 from evaluations.core.judged import Query
-from evaluations.core.online.log import ASSIGNMENT, EVENT, SEARCH, Log
+from evaluations.core.online.log import EVENT, KINDS, SEARCH, Log
 from evaluations.core.online.metrics import derive, mid_sentence
 from evaluations.core.online.records import Classify, Records, classes_of, hashed
 from evaluations.core.online.searches import day_of
@@ -89,8 +89,7 @@ def take_in(test: OnlineTest, parts: Sequence[Records], name: str, by: str = "",
         new = log.select(is_new & ~np.isin(log.key, held))
         if len(held) + len(new) > MOST_ROWS:
             raise InputError(f"A test holds at most {MOST_ROWS:,} rows. Send a random sample of its users.")
-        kinds = {"searches": SEARCH, "events": EVENT, "assignments": ASSIGNMENT}
-        counts = {words: int((new.kind == kind).sum()) for words, kind in kinds.items()}
+        counts = {words: int((new.kind == kind).sum()) for words, kind in KINDS.items()}
         if len(new) and not dry_run:
             test.batches.create(name=name, by=by, keys=new.key.astype("<u8").tobytes(), data=new.to_bytes(), **counts)
     return Taken(**counts, repeats=len(log) - len(new), notes=notes, dry_run=dry_run)

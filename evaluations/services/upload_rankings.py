@@ -1,6 +1,5 @@
 """Turn uploaded labels and ranking files into an experiment and a run: all of it or none."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
@@ -24,7 +23,7 @@ from evaluations.services.judged_sets import staged_judged_set
 from evaluations.services.save_experiment import save_experiment
 from evaluations.services.score_files import files_spec
 from evaluations.services.start_run import start_run
-from evaluations.services.uploads import temporary_files
+from evaluations.services.uploads import content_digest, temporary_files
 
 
 def upload_rankings(
@@ -51,12 +50,9 @@ def upload_rankings(
 
 def _each_once(uploads: Sequence[UploadedFile]) -> list[UploadedFile]:
     """Two folders may each hold a run.txt, so the name alone does not make two files the same."""
-    distinct: dict[tuple[str | None, bytes], UploadedFile] = {}
+    distinct: dict[tuple[str | None, str], UploadedFile] = {}
     for upload in uploads:
-        content = hashlib.sha256()
-        for chunk in upload.chunks():
-            content.update(chunk)
-        distinct.setdefault((upload.name, content.digest()), upload)
+        distinct.setdefault((upload.name, content_digest(upload)), upload)
     return list(distinct.values())
 
 

@@ -1,5 +1,6 @@
 """Uploaded files as paths for the readers. A file's name is its sender's text, so it never becomes part of a path."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,13 @@ from uuid import uuid4
 from django.core.files.uploadedfile import UploadedFile
 
 from evaluations.core.errors import InputError
+
+
+def content_digest(upload: UploadedFile) -> str:
+    content = hashlib.sha256()
+    for chunk in upload.chunks():
+        content.update(chunk)
+    return content.hexdigest()
 
 
 class TemporaryFiles:

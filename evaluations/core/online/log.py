@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from evaluations.core.online.metrics import Floats
 
 SEARCH, EVENT, ASSIGNMENT = range(3)
+KINDS = {"searches": SEARCH, "events": EVENT, "assignments": ASSIGNMENT}
 NO_ARM = -1
 Hashes = NDArray[np.uint64]
 _ARRAYS = ("key", "kind", "search", "user", "arm", "time", "query_class")
