@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import environ
 
+from jointdash import content_policy
 from jointdash.home import open_home, stored_secret_key
 
 env = environ.Env()
@@ -38,6 +39,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "evaluations.views.upload_limits.UploadLimitMiddleware",
@@ -48,6 +50,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
 ]
+CONTENT_SECURITY_POLICY = content_policy.CONTENT_SECURITY_POLICY
 ROOT_URLCONF = "jointdash.urls"
 TEMPLATES = [
     {

@@ -8,6 +8,8 @@ function drawChart(chart) {
   };
   const figure = JSON.parse(chart.previousElementSibling.textContent, colour);
   figure.layout.font.family = style.fontFamily;
+  const rows = chart.parentElement.dataset.rows;
+  if (rows) chart.style.height = `${5 + 3.75 * rows}rem`;
   if (figure.layout.showlegend) {
     // A legend takes its room from the plot, so the chart grows by the rows that it needs.
     const names = figure.data.filter((trace) => trace.showlegend !== false).map((trace) => Math.min(trace.name.length, 40));

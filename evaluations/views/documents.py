@@ -21,6 +21,7 @@ from evaluations.services.document_stock import ORIGINS, field_names, stock_of
 from evaluations.services.documents import documents_for, show_fields, stored, upload_documents
 from evaluations.services.lookup import lookup_of, remove_lookup, save_lookup, start_lookup
 from evaluations.services.uploads import temporary_files
+from evaluations.views.pictures import shows_pictures
 from evaluations.views.set_tabs import render_set
 from evaluations.views.upload_limits import LIMITS, is_htmx
 
@@ -28,6 +29,7 @@ TAB = "documents/"
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows_pictures
 def documents(request: HttpRequest, set_id: int) -> HttpResponse:
     judged_set = find_set(request.user, set_id, Action.CURATE)
     form = DocumentsForm(request.POST, request.FILES) if request.method == "POST" else DocumentsForm()

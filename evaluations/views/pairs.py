@@ -19,10 +19,12 @@ from evaluations.services.access import Action, find_set
 from evaluations.services.disputes import Dispute, adjudicate, open_disputes
 from evaluations.services.documents import documents_for
 from evaluations.services.pair_history import pair_history
+from evaluations.views.pictures import shows_pictures
 from evaluations.views.set_tabs import render_set
 
 
 @require_safe
+@shows_pictures
 def disputes(request: HttpRequest, set_id: int) -> HttpResponse:
     """The address names the pair before this one, so a skip needs nothing stored."""
     judged_set = find_set(request.user, set_id, Action.CURATE)
@@ -39,6 +41,7 @@ def disputes(request: HttpRequest, set_id: int) -> HttpResponse:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows_pictures
 def pair(request: HttpRequest, set_id: int) -> HttpResponse:
     judged_set = find_set(request.user, set_id, Action.CURATE)
     named = PairForm(request.GET)

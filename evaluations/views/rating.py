@@ -17,6 +17,7 @@ from evaluations.services import rating_queue
 from evaluations.services.access import Action, find_set, may, projects_of
 from evaluations.services.documents import documents_for
 from evaluations.services.grading import LARGEST_ID, LONGEST_NOTE, Answer, own_labels, store_answers
+from evaluations.views.pictures import shows_pictures
 
 LONGEST_TEXT = 20_000
 LABELS_A_PAGE = 50
@@ -50,6 +51,7 @@ def rating(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 @ensure_csrf_cookie
+@shows_pictures
 def workspace(request: HttpRequest, set_id: int) -> HttpResponse:
     judged_set = find_set(request.user, set_id, Action.RATE)
     curates = may(request.user, judged_set.project, Action.CURATE)

@@ -9,6 +9,8 @@ from evaluations.forms.what_if import objectives
 from evaluations.views.tabs import report_tab
 from evaluations.views.visit import Visit
 
+BAR_PIXELS = 46
+
 
 def _histograms(bars: Bars, kinds: list[str]) -> dict[str, list[dict[str, Any]]]:
     """Every arm's bars have one scale, so that they can be compared by eye."""
@@ -16,7 +18,7 @@ def _histograms(bars: Bars, kinds: list[str]) -> dict[str, list[dict[str, Any]]]
     tallest = max(map(max, counts.values()), default=0) or 1
     return {
         arm: [
-            {"title": title, "count": count, "height": f"{count / tallest:.3f}", "kind": kind}
+            {"title": title, "count": count, "height": f"{1 + BAR_PIXELS * count / tallest:.1f}", "kind": kind}
             for title, count, kind in zip(bars.titles, its, kinds, strict=True)
         ]
         for arm, its in counts.items()
