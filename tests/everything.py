@@ -1,6 +1,7 @@
 """One of each thing that an address can name, for the tests that walk every route."""
 
 from evaluations.core.online.plan import checked_plan
+from evaluations.models import ApiToken
 from evaluations.services.channels import save_channel
 from evaluations.services.decisions import record_decision
 from evaluations.services.labels import add_batch
@@ -8,20 +9,24 @@ from evaluations.services.members import set_role
 from evaluations.services.online_tests import plan_test
 from evaluations.services.reports import report_of
 from evaluations.services.schedules import save_schedule
+from evaluations.services.share_links import share
+from evaluations.services.tokens import make_token
 from tests.in_process import finished_run
 
 
-def one_of_everything(engine, experiment_file):
+def one_of_everything(engine, experiment_file, project="default"):
     """Gives a value for each argument of a route."""
-    run = finished_run(experiment_file(engine.arm("A"), engine.arm("B")))
+    run = finished_run(experiment_file(engine.arm("A"), engine.arm("B")), project)
     experiment, judged_set = run.experiment, run.experiment.judged_set
     frozen = {"frozen_endpoint": {"base_url": "", "model": "m"}, "frozen_brief": {}, "prompt_version": 1}
     job = judged_set.judge_jobs.create(kind="fill", status="finished", pairs=[], total=0, cap=0, **frozen)
-    record_decision(run, report_of(run), set_role("default", "decider", "manager"), "B", "It is the best.")
+    decider = set_role(project, "decider", "manager")
+    make_token(experiment.project, decider, "reports", "viewer", None)
+    record_decision(run, report_of(run), decider, "B", "It is the best.")
     plan = checked_plan({"arms": [{"name": "A"}, {"name": "B"}], "starts_on": "2025-03-03", "days": 7})
     return {
         "test_id": plan_test(run, "B against A", plan, None).pk,
-        "slug": "default",
+        "slug": project,
         "experiment_id": experiment.pk,
         "arm_id": experiment.arms().last().pk,
         "schedule_id": save_schedule(experiment, "0 2 * * *", "UTC").pk,
@@ -33,6 +38,6 @@ def one_of_everything(engine, experiment_file):
         "batch_id": add_batch(judged_set, "clicks", "clicks", [], None).pk,
         "job_id": job.pk,
         "number": 1,
-        "link_id": 1,
-        "token_id": 0,
+        "link_id": share(run, decider, {}).pk,
+        "token_id": ApiToken.objects.get(project=experiment.project).pk,
     }

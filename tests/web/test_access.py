@@ -3,68 +3,18 @@ import re
 import pytest
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import transaction
 from django.test import Client
 from django.urls import reverse
 
-from evaluations.api.urls import urlpatterns as API
 from evaluations.models import Role, Run
 from evaluations.services.members import admin_without_password, set_role, sign_in_link
 from jointdash.urls import urlpatterns
-from tests.everything import one_of_everything
+from tests.access.walk import address
 from tests.in_process import finished_run
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
-RUNNERS = {"engineer", "admin"}
-DECIDERS = RUNNERS | {"manager"}
-READERS = DECIDERS | {"viewer"}
-RATERS = DECIDERS | {"rater"}
-OUTSIDE_PROJECTS = {"home", "sign-in", "sign-in-link", "sign-out", "password", "rating", "invitation"}
-OUTSIDE_PROJECTS |= {"new-project", "api-docs"}
-NOT_FOR_EVERY_READER = {
-    **dict.fromkeys(["start-run", "cancel-run", "judge-settings", "document-lookup", "remove-lookup"], RUNNERS),
-    **dict.fromkeys(["upload-rankings", "run-columns", "remove-column", "record-decision"], DECIDERS),
-    **dict.fromkeys(["make-link", "revoke-link", "pool-run", "rescore-run"], DECIDERS),
-    **dict.fromkeys(["project-sets", "new-set", "project-traffic", "new-traffic"], DECIDERS),
-    **dict.fromkeys(["new-experiment", "import-experiment", "first-arm", "test-first-arm", "pin-run"], RUNNERS),
-    **dict.fromkeys(["experiment-settings", "copy-experiment", "archive-experiment", "experiment-file"], RUNNERS),
-    **dict.fromkeys(["download-experiment", "arms", "edit-arm", "test-arm", "change-arm"], RUNNERS),
-    **dict.fromkeys(["new-schedule", "preview-schedule", "edit-schedule", "change-schedule"], RUNNERS),
-    **dict.fromkeys(["notifications", "new-channel", "edit-channel", "test-channel", "remove-channel"], RUNNERS),
-    **dict.fromkeys(["secrets", "remove-secret"], RUNNERS),
-    **dict.fromkeys(["plan-online-test", "edit-online-plan", "online-data", "change-online-test"], DECIDERS),
-    **dict.fromkeys(["rate", "rate-exchange", "own-grades"], RATERS),
-}
 SHARED = [route for route in urlpatterns if route.name.startswith("shared-")]
-
-
-def address(route, run, token="", **more):
-    values = {"slug": "default", "experiment_id": run.experiment_id, "run_id": run.pk, "number": 1, "link_id": 1}
-    values |= {"token": token, "name": "arms.csv" if "file" in route.name else "own", **more}
-    return reverse(route.name, kwargs={name: values[name] for name in route.pattern.converters})
-
-
-def test_every_page_in_a_project_checks_the_role(engine, experiment_file):
-    values, clients = one_of_everything(engine, experiment_file), {}
-    run = Run.objects.get()
-    for project, role in [("other", Role.ADMIN), *(("default", role) for role in Role)]:
-        client = clients[role if project == "default" else project] = Client()
-        client.force_login(set_role(project, f"{role}-of-{project}", role))
-    for route in (route for route in urlpatterns if route.name not in OUTSIDE_PROJECTS and route not in SHARED + API):
-        url = address(route, run, **values) + f"?query={values['query_id']}&doc=best" * (route.name == "set-pair")
-        usual = DECIDERS if url.startswith(("/sets/", "/traffic/")) else READERS
-        allowed = NOT_FOR_EVERY_READER.get(route.name, usual)
-        methods = [each for each in ("get", "post") if getattr(clients["other"], each)(url).status_code != 405]
-        assert methods, url
-        for method in methods:
-            assert getattr(Client(), method)(url).url.startswith("/sign-in/")
-            for role, client in clients.items():
-                with transaction.atomic():
-                    status = getattr(client, method)(url).status_code
-                    transaction.set_rollback(True)
-                expected = {404} if role == "other" else {200, 302, 400} if role in allowed else {403}
-                assert status in expected, (url, method, role)
 
 
 def test_a_share_link_reads_one_run_until_it_is_revoked(engine, experiment_file, sign_in):
@@ -74,14 +24,14 @@ def test_a_share_link_reads_one_run_until_it_is_revoked(engine, experiment_file,
     link = run.share_links.get()
     assert len(SHARED) == 14
     for route in SHARED:
-        page = stranger.get(address(route, run, link.token))
+        page = stranger.get(address(route, {"token": link.token, "number": 1}))
         assert (page.status_code, "no-store" in page["Cache-Control"]) == (200, True), route.name
         assert not re.search(r'"/(runs|experiments|projects|api|sets|rate)/|method="post"', page.text), route.name
-        assert stranger.post(address(route, run, link.token)).status_code == 405
-        assert stranger.get(address(route, run, link.token[:-1])).status_code == 404
+        assert stranger.post(address(route, {"token": link.token, "number": 1})).status_code == 405
+        assert stranger.get(address(route, {"token": link.token[:-1], "number": 1})).status_code == 404
 
     manager.post(f"/runs/{run.pk}/links/{link.pk}/revoke/")
-    assert {stranger.get(address(route, run, link.token)).status_code for route in SHARED} == {404}
+    assert {stranger.get(address(route, {"token": link.token, "number": 1})).status_code for route in SHARED} == {404}
 
 
 def test_a_link_is_revoked_only_through_its_own_run(engine, experiment_file, sign_in):
