@@ -5,28 +5,18 @@ with the file, or if the second import adds anything.
 """
 
 import argparse
-import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import Any, NamedTuple
+
+from benchmarks.process import JOINTDASH, Measured, embedded, measured
 
 LIMIT_SECONDS, LIMIT_MB = 60, 500
 MOST_GROWTH = 1.5
 """Processor time for each label in the largest file, over that in the next largest. Start-up is taken off both."""
 LABELS_A_QUERY, COLLECTION_SIZE = 50, 8_000_000
 LINES = {"csv": "q{0},oak desk with {0} drawers,D{1},{2},rater {3}\n", "qrels": "q{0} 0 D{1} {2}\n"}
-
-
-class Trial(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    peak_mb: float
-    facts: dict[str, Any]
 
 
 def write_labels(path: Path, labels: int, layout: str) -> None:
@@ -40,20 +30,8 @@ def write_labels(path: Path, labels: int, layout: str) -> None:
             file.write(LINES[layout].format(query, turn * step + rng.randrange(step), rng.randrange(4), turn % 5))
 
 
-def ingest(path: Path, home: Path, into: str) -> Trial:
-    command = [sys.executable, "-m", "jointdash", "ingest", "labels", str(path), "--into", into, "--json"]
-    with tempfile.TemporaryFile() as output:
-        start = time.perf_counter()
-        env = os.environ | {"JOINTDASH_HOME": str(home), "DATABASE_URL": ""}
-        process = subprocess.Popen(command, stdout=output, env=env)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"The import exited with status {process.returncode}.")
-        output.seek(0)
-        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Trial(seconds, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6, json.load(output))
+def ingest(path: Path, home: Path, into: str) -> Measured:
+    return measured([*JOINTDASH, "ingest", "labels", path, "--into", into, "--json"], embedded(home))
 
 
 def main() -> int:
@@ -73,7 +51,7 @@ def main() -> int:
             for turn, of_turn in costs.items():
                 trial = ingest(path, home, f"{size} labels")
                 of_turn.append((trial.cpu_seconds - start_up) / size)
-                right = (trial.facts["labels"], trial.facts["new_labels"]) == (size, size if turn == "first" else 0)
+                right = (trial.printed["labels"], trial.printed["new_labels"]) == (size, size if turn == "first" else 0)
                 met &= right and trial.seconds < LIMIT_SECONDS and trial.peak_mb < LIMIT_MB
                 print(
                     f"{size:>9,} labels, {turn}: {trial.seconds:5.1f} s ({trial.cpu_seconds:.1f} s of processor), "

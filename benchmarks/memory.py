@@ -1,10 +1,9 @@
 """Memory and CPU of five arms at 84,000 requests each, and at ten times that. Exits 1 if a target is missed."""
 
-import json
-import os
 import subprocess
 import sys
 
+from benchmarks.process import measured
 from benchmarks.rig import experiment, server
 
 ARMS, RATE = 5, 1600
@@ -15,16 +14,12 @@ SAME_COST = 1.2
 def measure(url: str, requests: int) -> tuple[float, float]:
     """The peak of the largest process in MB, and microseconds of CPU a request, storage and the report included."""
     # A mirror is one block, so every sample is in memory at once: the worst case.
-    with (
-        experiment(url, ARMS, rate=RATE, requests=requests, interleave="mirror") as (command, env),
-        subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process,
-    ):
-        report = json.load(process.stdout)
-        # The command has waited for its worker, so this covers both.
-        _, _, usage = os.wait4(process.pid, 0)
+    with experiment(url, ARMS, rate=RATE, requests=requests, interleave="mirror") as (command, env):
+        run = measured(command, env, stderr=subprocess.DEVNULL)
+    report = run.printed
     if [(row["requests"], row["error_rate"]) for row in report["arms"]] != [(requests, 0)] * ARMS:
         sys.exit(f"The run did not deliver its requests: {report['warnings']}")
-    return usage.ru_maxrss * 1024 / 1e6, (usage.ru_utime + usage.ru_stime) / (requests * ARMS) * 1e6
+    return run.peak_mb, run.cpu_seconds / (requests * ARMS) * 1e6
 
 
 def main() -> int:

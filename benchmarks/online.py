@@ -1,16 +1,14 @@
 """An online test's error rates on simulated users, and its speed on a million searches. Exits 1 on a miss."""
 
-import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.process import JOINTDASH, embedded, measured
 from evaluations.core.online.analysis import Standing, analyse
 from evaluations.core.online.searches import day_of
 from evaluations.demo.users import CLICK_RATE, simulate, write_searches
@@ -57,16 +55,10 @@ def write_million(folder: Path) -> None:
 
 
 def speed(path: Path) -> bool:
-    command = [sys.executable, "-m", "jointdash", "online", path, "--control=A", "--metric=clicked", "--json"]
-    times, peak = [], 0.0
-    for _ in range(3):
-        with tempfile.TemporaryFile() as output:
-            start = time.perf_counter()
-            process = subprocess.Popen(command, stdout=output, env=os.environ | {"JOINTDASH_HOME": str(path.parent)})
-            peak = max(peak, os.wait4(process.pid, 0)[2].ru_maxrss / 1024)
-            times.append(time.perf_counter() - start)
-            output.seek(0)
-            searches = sum(arm["searches"] for arm in json.load(output)["arms"])
+    command = [*JOINTDASH, "online", path, "--control=A", "--metric=clicked", "--json"]
+    runs = [measured(command, embedded(path.parent)) for _ in range(3)]
+    times, peak = [run.seconds for run in runs], max(run.peak_mb for run in runs)
+    searches = sum(arm["searches"] for arm in runs[0].printed["arms"])
     each = ", ".join(f"{seconds:.1f}" for seconds in sorted(times))
     print(f"{searches:,} searches in {path.stem} columns: {each} s, peak {peak:.0f} MB", flush=True)
     return searches == 1_000_000 and sorted(times)[1] < LIMIT_SECONDS and peak < LIMIT_MB

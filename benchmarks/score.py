@@ -4,16 +4,13 @@ Run it as `python -m benchmarks.score`. It exits 1 if jointdash is slower, needs
 """
 
 import argparse
-import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+
+from benchmarks.process import JOINTDASH, Measured, embedded, measured
 
 MEMORY_LIMIT_MB = 1000
 TOLERANCE = 1e-6
@@ -41,12 +38,6 @@ print(json.dumps({"arms": [{"metrics": means(path)} for path in sys.argv[2:]]}))
 """
 
 
-class Trial(NamedTuple):
-    seconds: float
-    peak_mb: float
-    metrics: list[dict[str, float]]
-
-
 def write_files(folder: Path, queries: int, hits: int, labels: int, arms: int) -> list[Path]:
     """Write qrels and a run for each arm, a query at a time: a child's peak memory starts at its parent's."""
     rng = random.Random(0)
@@ -66,21 +57,6 @@ def write_files(folder: Path, queries: int, hits: int, labels: int, arms: int) -
     return paths
 
 
-def run_once(command: list[str], home: Path) -> Trial:
-    with tempfile.TemporaryFile() as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, env=os.environ | {"JOINTDASH_HOME": str(home)})
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"A scorer exited with status {process.returncode}.")
-        output.seek(0)
-        arms = json.load(output)["arms"]
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Trial(seconds, peak_bytes / 1e6, [arm["metrics"] for arm in arms])
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--queries", type=int, default=10_000)
@@ -94,14 +70,14 @@ def main() -> int:
         folder = Path(name)
         files = list(map(str, write_files(folder, options.queries, options.hits, options.labels, options.arms)))
         commands = {
-            "jointdash": [sys.executable, "-m", "jointdash", "score", *files, "--json"],
+            "jointdash": [*JOINTDASH, "score", *files, "--json"],
             "pytrec_eval": [sys.executable, "-c", ORACLE, *files],
         }
-        trials: dict[str, list[Trial]] = {side: [] for side in commands}
+        trials: dict[str, list[Measured]] = {side: [] for side in commands}
         # The sides take turns, so that a busy spell on the machine slows both.
         for _ in range(options.repeats):
             for side, command in commands.items():
-                trials[side].append(run_once(command, folder / "home"))
+                trials[side].append(measured(command, embedded(folder / "home")))
 
     print(f"{options.queries:,} queries, {options.labels} labels and {options.hits} hits each, {options.arms} arms")
     seconds, peak_mb = {}, {}
@@ -110,7 +86,7 @@ def main() -> int:
         seconds[side], peak_mb[side] = median(times), max(trial.peak_mb for trial in runs)
         spread = f"{min(times):.2f} to {max(times):.2f}"
         print(f"{side:<12} median {seconds[side]:.2f} s ({spread}), peak {peak_mb[side]:.0f} MB")
-    pairs = zip(trials["jointdash"][0].metrics, trials["pytrec_eval"][0].metrics, strict=True)
+    pairs = zip(*([arm["metrics"] for arm in trials[side][0].printed["arms"]] for side in commands), strict=True)
     gap = max(abs(ours[measure] - value) for ours, theirs in pairs for measure, value in theirs.items())
     ratio = seconds["jointdash"] / seconds["pytrec_eval"]
     met = ratio <= 1 and peak_mb["jointdash"] < MEMORY_LIMIT_MB and gap <= TOLERANCE

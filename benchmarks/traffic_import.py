@@ -4,17 +4,16 @@ python -m benchmarks.traffic_import [ROWS ...]
 """
 
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote_plus
+
+from benchmarks.process import JOINTDASH, Measured, embedded, measured
 
 SIZES = [100_000, 300_000, 1_000_000]
 MOST_SECONDS, MOST_MEGABYTES, MOST_GROWTH = 60, 500, 1.5
@@ -64,24 +63,8 @@ LAYOUTS = {
 }
 
 
-class Measured(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-    facts: dict[str, int]
-
-
 def ingest(path: Path, home: Path, *options: str) -> Measured:
-    command = [sys.executable, "-m", "jointdash", "ingest", "traffic", str(path), "--json", *options]
-    env = os.environ | {"JOINTDASH_HOME": str(home), "DATABASE_URL": "", "REDIS_URL": ""}
-    start = time.perf_counter()
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The import failed.")
-    seconds = time.perf_counter() - start
-    return Measured(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, json.loads(printed))
+    return measured([*JOINTDASH, "ingest", "traffic", path, "--json", *options], embedded(home))
 
 
 def measure(layout: str, rows: int) -> Measured:
@@ -94,20 +77,20 @@ def measure(layout: str, rows: int) -> Measured:
         with path.open("w", encoding="utf-8") as file:
             file.write(header)
             file.writelines(map(line, searches(rows)))
-        size, measured = path.stat().st_size, ingest(path, home, "--extra-field", extra)
-    if measured.facts["requests"] != rows - rows // 50:
-        sys.exit(f"{layout}: {measured.facts['requests']:,} requests were stored of {rows:,} rows.")
+        size, trial = path.stat().st_size, ingest(path, home, "--extra-field", extra)
+    if trial.printed["requests"] != rows - rows // 50:
+        sys.exit(f"{layout}: {trial.printed['requests']:,} requests were stored of {rows:,} rows.")
     print(
-        f"{layout:<11}{rows:>10,} rows {size / 1e6:4.0f} MB {measured.facts['queries']:>8,} distinct: "
-        f"{measured.seconds:5.1f} s, {measured.cpu_seconds:5.1f} s of CPU, peak {measured.megabytes:4.0f} MB",
+        f"{layout:<11}{rows:>10,} rows {size / 1e6:4.0f} MB {trial.printed['queries']:>8,} distinct: "
+        f"{trial.seconds:5.1f} s, {trial.cpu_seconds:5.1f} s of CPU, peak {trial.peak_mb:4.0f} MB",
         flush=True,
     )
-    return measured
+    return trial
 
 
 def misses(layout: str, sizes: list[int]) -> Iterator[str]:
     results = [measure(layout, rows) for rows in sizes]
-    if results[-1].seconds >= MOST_SECONDS or results[-1].megabytes >= MOST_MEGABYTES:
+    if results[-1].seconds >= MOST_SECONDS or results[-1].peak_mb >= MOST_MEGABYTES:
         yield f"{layout} is over {MOST_SECONDS} s or {MOST_MEGABYTES} MB."
     if len(sizes) >= 3:
         # The cost of each further row, so that the fixed cost of starting does not hide a curve.
