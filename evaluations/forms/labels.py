@@ -4,8 +4,7 @@ from typing import Any
 
 from django import forms
 
-from evaluations.core.errors import InputError
-from evaluations.formats.grades import GradeScale, parse_scale
+from evaluations.forms.grade_scale import GradeScaleField
 from evaluations.models import JudgedSet
 
 
@@ -28,19 +27,7 @@ class LabelsForm(forms.Form):
         help_text="For a file that names no raters. Without a name, its grades replace earlier unnamed ones "
         "for the same pairs.",
     )
-    grades = forms.CharField(
-        label="Grade mapping",
-        required=False,
-        max_length=2000,
-        help_text="For another scale than the set's. Write 0=0,1=1,10=2,100=3 or irrelevant=0,partial=1,exact=2, "
-        "or as-is to use the file's numbers as they are.",
-    )
-
-    def clean_grades(self) -> GradeScale:
-        try:
-            return parse_scale(self.cleaned_data["grades"] or None)
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from None
+    grades = GradeScaleField("For another scale than the set's.")
 
 
 class PairForm(forms.Form):

@@ -5,8 +5,7 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
-from evaluations.core.errors import InputError
-from evaluations.formats.grades import GradeScale, parse_scale
+from evaluations.forms.grade_scale import GradeScaleField
 
 
 class ManyFilesInput(forms.FileInput):
@@ -68,13 +67,7 @@ class UploadForm(forms.Form):
         choices=[("import", "People"), ("model", "A model"), ("clicks", "Derived from clicks")],
         help_text="The report says so. It changes no score.",
     )
-    grades = forms.CharField(
-        label="Grade mapping",
-        required=False,
-        max_length=2000,
-        help_text="Only for grades that are not whole numbers up to 4. Write 0=0,1=1,10=2,100=3 or "
-        "irrelevant=0,partial=1,exact=2, or as-is to use the file's numbers as they are.",
-    )
+    grades = GradeScaleField("Only for grades that are not whole numbers up to 4.")
 
     def clean_relevant_from(self) -> float:
         grade: float | None = self.cleaned_data["relevant_from"]
@@ -87,12 +80,6 @@ class UploadForm(forms.Form):
 
     def clean_source(self) -> str:
         return self.cleaned_data["source"] or "import"
-
-    def clean_grades(self) -> GradeScale:
-        try:
-            return parse_scale(self.cleaned_data["grades"] or None)
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from None
 
     def scoring_changed(self) -> bool:
         usual = {"relevant_from": "1", "gain": "linear", "source": "import", "grades": ""}
