@@ -110,6 +110,13 @@ def ids_do_not_match(facts: RunFacts, arm: str) -> bool:
 
 def _coverage(facts: RunFacts, rows: Sequence[ArmRow]) -> Iterator[Notice]:
     judged = {row.name: share for row in rows if (share := judged_share(facts, row.name)) is not None}
+    deaf = [name for name, share in judged.items() if share < MOSTLY_UNJUDGED and facts.quality[name].always_the_same]
+    if deaf:
+        yield Notice(
+            code="same_results",
+            message=f"{listed(deaf)} gave the same results for every query, so the engine is probably not reading it. "
+            "Check the name of the parameter that holds {{query}}, and that the address holds no query of its own.",
+        )
     if unmatched := [row.name for row in rows if row.ids_do_not_match]:
         query, returned = facts.scored_queries[0].key, facts.quality[unmatched[0]].an_id
         example = f"It has none of the labels' queries, such as '{query[:60]}'."

@@ -56,6 +56,8 @@ class Scored:
     """One of the ids returned, to show beside a label's."""
     columns: dict[str, dict[str, float]] = field(default_factory=dict)
     keywords_only: bool = False
+    always_the_same: bool = False
+    """Several queries were answered, and all with the same top ten."""
 
 
 def labelled(queries: Sequence[Query], grades: Grades) -> list[Query]:
@@ -110,4 +112,5 @@ def score_answers(answers: Answers, queries: Sequence[Query], grades: Grades, sp
         an_id=next((ranking[0] for ranking in answered if ranking), None),
         columns={} if unknown else answers.columns,
         keywords_only=bool(answers.keywords_only),
+        always_the_same=len(answered) >= 5 and all(each and each[:10] == answered[0][:10] for each in answered),
     )

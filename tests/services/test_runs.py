@@ -304,3 +304,13 @@ def test_a_stopped_arms_share_of_a_split_is_not_dealt_to_the_others(engine, expe
     load = {"rate": 100, "max_rate": 50, "requests": 50, "interleave": "split", "warmup": 2}
     report = report_of(finished_run(experiment_file(down, engine.arm("up"), load=load)))
     assert [(row.requests, row.rate) for row in report.arms] == [(None, None), (50, pytest.approx(50, rel=0.1))]
+
+
+def test_an_arm_that_ignores_the_query_is_named_as_such(engine, experiment_file):
+    async def by_query(request):
+        return hits([request.query["q"]])
+
+    arms = engine.arm("A"), engine.arm("deaf", answering(["x", "y"])), engine.arm("other ids", by_query)
+    warnings = report_of(finished_run(experiment_file(*arms, jobs=["quality"]))).warnings
+    [same] = [each.message for each in warnings if each.code == "same_results"]
+    assert same.startswith("deaf gave the same results for every query")
