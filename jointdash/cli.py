@@ -33,6 +33,7 @@ usage: jointdash COMMAND [--help]
   link       print a one-time sign-in link
   token      print a new API token
   secret     store a secret for arms to send
+  reseal     encrypt every secret again, after a change of JOINTDASH_SECRET_KEY
 
   web, worker and scheduler each start one part of serve.
 """

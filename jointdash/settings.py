@@ -18,6 +18,7 @@ _PACKAGE = Path(__file__).parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 SECRET_KEY = env.str("JOINTDASH_SECRET_KEY", "") or stored_secret_key(HOME)
+SECRET_KEY_FALLBACKS = env.str("JOINTDASH_OLD_SECRET_KEYS", "").split()
 DEBUG = env.bool("JOINTDASH_DEBUG", False)
 
 PUBLIC_URL = env.str("JOINTDASH_URL", "").rstrip("/")

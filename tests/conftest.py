@@ -4,10 +4,24 @@ import socket
 import pytest
 import yaml
 
+from evaluations.engines import outbound
 from tests.engine import Engine
 from tests.product import Product
 
 QUERIES = [(f"q{number}", f"query {number}", "head" if number < 4 else "tail") for number in range(12)]
+
+
+@pytest.fixture(autouse=True)
+def no_name_server(monkeypatch):
+    """Starting a run looks its hosts up, and no test may ask a real name server."""
+    resolve = outbound.resolve
+
+    async def on_this_machine(host, port):
+        if host not in ("127.0.0.1", "::1", "localhost"):
+            raise socket.gaierror
+        return await resolve(host, port)
+
+    monkeypatch.setattr(outbound, "resolve", on_this_machine)
 
 
 @pytest.fixture

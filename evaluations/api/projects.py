@@ -15,7 +15,7 @@ from evaluations.models import ApiToken, Invitation, Membership, Project, Role, 
 from evaluations.services.access import Action, allowed, projects_of
 from evaluations.services.invitations import end_invitations, invite
 from evaluations.services.members import remove_member, set_role
-from evaluations.services.secrets import remove_secret, store_secret
+from evaluations.services.secrets import narrow_secret, remove_secret, store_secret
 from evaluations.services.tokens import revoke_token, tokens_seen_by
 
 
@@ -101,16 +101,32 @@ class Invitations(Endpoint):
 
 
 class SecretOut(serializers.ModelSerializer):
+    hosts = serializers.ListField(
+        source="host_list", child=serializers.CharField(), required=False, help_text="Left out until it is bound."
+    )
+
     class Meta:
-        model, fields = Secret, ["name"]
+        model, fields = Secret, ["name", "hosts"]
+
+    def to_representation(self, secret: Secret) -> dict[str, Any]:
+        return {key: value for key, value in super().to_representation(secret).items() if value}
 
 
 class SecretIn(Body):
     value = serializers.CharField(max_length=100_000)
+    hosts = serializers.ListField(
+        child=serializers.CharField(),
+        default=list,
+        help_text="Where it may be sent. Left out, it keeps its hosts, or is bound to those that use it first.",
+    )
+
+
+class SecretHostsIn(Body):
+    hosts = serializers.ListField(child=serializers.CharField())
 
 
 class Secrets(Listing):
-    """The names of the project's secrets. No route gives a value."""
+    """The names and hosts of the project's secrets. No route gives a value."""
 
     needs, serializer_class = Action.CONFIGURE, SecretOut
 
@@ -124,7 +140,13 @@ class OneSecret(Endpoint):
     @extend_schema(request=SecretIn, responses={204: None})
     def put(self, request: Request, slug: str, name: str) -> Response:
         """Store a secret, for arms to send as `{{secret.NAME}}`."""
-        store_secret(slug, name, self.given(SecretIn)["value"])
+        store_secret(slug, name, **self.given(SecretIn))
+        return no_content()
+
+    @extend_schema(request=SecretHostsIn, responses={204: None})
+    def patch(self, request: Request, slug: str, name: str) -> Response:
+        """Narrow its hosts. Adding one needs its value again."""
+        narrow_secret(slug, name, **self.given(SecretHostsIn))
         return no_content()
 
     def delete(self, request: Request, slug: str, name: str) -> Response:

@@ -5,6 +5,7 @@ Every reason is in our own words. A server's message can quote the key, and so c
 
 import asyncio
 import json
+import socket
 import threading
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -16,6 +17,8 @@ from yarl import URL
 
 from evaluations.core.errors import InputError
 from evaluations.core.judge_endpoint import Usage
+from evaluations.engines.outbound import Refused
+from evaluations.engines.posting import posted
 from evaluations.engines.retry_after import LONGEST_WAIT, backoff, told_to_wait
 
 TIMEOUT_SECONDS = 120.0
@@ -76,16 +79,16 @@ async def _post(url: str, key: str, body: bytes) -> Reply:
     if key:
         headers["Authorization"] = f"Bearer {key}"
     try:
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS), auto_decompress=False) as session,
-            session.post(url, data=body, headers=headers, allow_redirects=False) as response,
-        ):
+        async with posted(url, headers, body, TIMEOUT_SECONDS) as response:
             content = bytearray()
             while len(content) <= MOST_BYTES and (part := await response.content.readany()):
                 content += part
+    except Refused as error:
+        why = str(error).removesuffix(".")
+        return Reply(failure=why.replace("The call", "the call", 1), usage=NOTHING, fatal=True)
     except aiohttp.ClientSSLError:
         return Reply(failure="TLS failed; check https and the certificate", usage=NOTHING, fatal=True)
-    except aiohttp.ClientConnectorError:
+    except (aiohttp.ClientConnectorError, socket.gaierror):
         return Reply(failure="the server could not be reached", usage=NOTHING, retry=True)
     except TimeoutError:
         return Reply(failure=f"no answer came within {TIMEOUT_SECONDS:g} s", retry=True)

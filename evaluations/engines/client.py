@@ -6,7 +6,7 @@ import os
 import socket
 import ssl
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, Self
@@ -19,8 +19,10 @@ from evaluations.engines.connection import MAX_ANSWER_BYTES, Exchange, NotHttp, 
 from evaluations.engines.credentials import Redactor, tls_context
 from evaluations.engines.mapping import BadAnswer, ResponseMapping, as_amount, parse
 from evaluations.engines.multi_search import MULTI_SEARCHES
+from evaluations.engines.outbound import Refused
 from evaluations.engines.partial import at
 from evaluations.engines.presets import effective_response
+from evaluations.engines.redaction import SHORTEST_IN_RESULTS
 from evaluations.engines.retry_after import told_to_wait
 from evaluations.engines.server_timing import read_server_timing
 from evaluations.engines.template import RequestTemplate, Unsendable, post, target
@@ -51,12 +53,15 @@ class Answer:
 
 
 class ArmClient:
-    def __init__(self, arm: ArmSpec, secrets: Mapping[str, str], depth: int, timeout_ms: float) -> None:
+    def __init__(
+        self, arm: ArmSpec, secrets: Mapping[str, str], depth: int, timeout_ms: float, labelled_ids: Container[str] = ()
+    ) -> None:
         self.name, self.target = arm.name, target(arm)
         self._template = RequestTemplate(arm, secrets, depth)
-        self.redact = Redactor(arm, secrets)
+        self.redact, self._hide = Redactor(arm, secrets), Redactor(arm, secrets, SHORTEST_IN_RESULTS)
+        self._labelled_ids = labelled_ids
         self._tls = tls_context(arm, secrets) if self._template.origin.scheme == "https" else None
-        self._mapping = ResponseMapping(effective_response(arm), depth, arm.engine)
+        self._mapping = ResponseMapping(effective_response(arm), depth, arm.engine, self._hide)
         self._pairs_header = (arm.response.pairs_header or "").lower().encode()
         # A header of the whole batch cannot be shared out among its queries.
         self._multi_search = None if self._pairs_header else MULTI_SEARCHES.get(arm.engine)
@@ -115,6 +120,13 @@ class ArmClient:
             for item in items
         ]
 
+    def kept_id(self, doc_id: str) -> str:
+        """An id that the labels hold gives nothing away, and changing it would change the score."""
+        return doc_id if doc_id in self._labelled_ids else self._hide(doc_id)
+
+    def kept_stage(self, name: str) -> str:
+        return name if name == ENGINE_STAGE else self._hide.cut_short(name)
+
     def _batch_entry(self, query: Query) -> tuple[str, str, Any] | None:
         try:
             address, headers, body = self._template.parts(query.text, query.filters)
@@ -150,7 +162,9 @@ class ArmClient:
         # Like the titles, these are wanted only of the judged queries, and would slow the sender.
         if with_titles:
             answer.columns = self._mapping.own_numbers(document)
-            answer.documents = self._mapping.documents(document, ids)
+            answer.ids = list(map(self.kept_id, ids))
+            answer.titles = {self.kept_id(doc_id): title for doc_id, title in titles.items()}
+            answer.documents = self._mapping.documents(document, answer.ids)
             if type(semantic := at(document, "semanticHitCount")) is int:
                 answer.keywords_only = semantic == 0
         return answer
@@ -160,6 +174,8 @@ class ArmClient:
         match error:
             case BadAnswer():
                 return "".join(filter(str.isprintable, self.redact(str(error))[:300]))
+            case Refused():
+                return str(error)
             case TimeoutError():
                 return f"no whole answer within {self._timeout_ms:g} ms"
             case TooLarge():

@@ -8,9 +8,11 @@ import asyncio
 import ssl
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, cast
+from typing import cast
 
 import httptools
+
+from evaluations.engines.outbound import Refused, allowed_addresses
 
 MAX_ANSWER_BYTES = 16 * 2**20
 MAX_JOINED_BYTES = 2**14
@@ -133,7 +135,7 @@ class Pool:
 
     def __init__(self, host: str, port: int, tls: ssl.SSLContext | None, timeout: float) -> None:
         self._loop = asyncio.get_running_loop()
-        self._address: dict[str, Any] = {"host": host, "port": port, "ssl": tls}
+        self._host, self._port, self._tls = host, port, tls
         self._timeout, self._closed = timeout, False
         self._connecting: set[asyncio.Task[None]] = set()
         self.open: set[Connection] = set()
@@ -163,7 +165,12 @@ class Pool:
 
     async def _connect(self, exchange: Exchange) -> None:
         try:
-            _, connection = await self._loop.create_connection(lambda: Connection(self), **self._address)
+            connection = await self._open()
+        except Refused as error:
+            # This ends the job, so that the refusal is not held against the arm.
+            self._loop.call_exception_handler({"message": str(error), "exception": error})
+            exchange.finish(perf_counter(), error)
+            return
         except OSError as error:
             exchange.finish(perf_counter(), error)
             return
@@ -171,6 +178,25 @@ class Pool:
             connection.send(exchange)
         else:
             exchange.finish(perf_counter(), ConnectionResetError())
+
+    async def _open(self) -> Connection:
+        """Each connection looks the name up, as a user's would, so that DNS can spread the load."""
+        *others, last = await allowed_addresses(self._host, self._port)
+        for address in others:
+            try:
+                return await self._open_to(address)
+            except ssl.SSLError:
+                raise
+            except OSError:
+                continue
+        return await self._open_to(last)
+
+    async def _open_to(self, address: str) -> Connection:
+        name = self._host if self._tls else None
+        _, connection = await self._loop.create_connection(
+            lambda: Connection(self), address, self._port, ssl=self._tls, server_hostname=name
+        )
+        return connection
 
     def _connected(self, task: asyncio.Task[None]) -> None:
         self._connecting.discard(task)

@@ -53,10 +53,10 @@ class Control:
         try:
             while not task.done():
                 self.check()
+                await asyncio.wait([task], timeout=0.1)
                 while faults:
                     if (error := faults.pop().get("exception")) and not isinstance(error, OSError):
                         raise error
-                await asyncio.wait([task], timeout=0.1)
         finally:
             task.cancel()
             await asyncio.wait([task])

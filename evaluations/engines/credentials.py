@@ -1,21 +1,18 @@
 """An arm's auth and TLS settings, and the ways in which its secrets could show."""
 
 import base64
-import re
 import ssl
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from urllib.parse import quote, quote_plus
-
-import orjson
 
 from evaluations.core.errors import InputError
 from evaluations.core.placeholders import PLACEHOLDER, is_a_secret, names_after, placeholders
 from evaluations.core.spec import ArmSpec, TlsSpec
 from evaluations.engines.presets import PRESETS
+from evaluations.engines.redaction import HIDDEN as HIDDEN
+from evaluations.engines.redaction import SHORTEST_IN_RESULTS, Hider, pasted_keys
 
-HIDDEN = "…"
 PEM_START = "-----BEGIN "
 
 
@@ -124,19 +121,11 @@ def credential_faults(arm: ArmSpec) -> Iterator[tuple[str, str]]:
             yield "tls", f"'{key}' takes the text of a PEM file, or \"{{{{secret.NAME}}}}\", and never a file's name"
 
 
-def _spellings(value: str) -> tuple[str, ...]:
-    in_url, in_json = quote(value, safe=""), orjson.dumps(value).decode()[1:-1]
-    return value, in_url, in_url.replace(".", "%2E"), quote_plus(value), in_json, in_json.replace("/", "\\/")
+class Redactor(Hider):
+    """Hides the arm's secrets, also inside basic auth, and any key that was pasted into it."""
 
-
-class Redactor:
-    """Hides each secret as it is, as a URL or JSON spells it, and inside basic auth."""
-
-    def __init__(self, arm: ArmSpec, secrets: Mapping[str, str]) -> None:
-        values = {*secrets.values(), _basic(arm, secrets).rstrip("=")} - {""}
-        spellings = {spelled for value in values for spelled in _spellings(value)}
-        # The longest first, since one secret may begin with another.
-        self._pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-
-    def __call__(self, text: str) -> str:
-        return re.sub(self._pattern, HIDDEN, text) if self._pattern else text
+    def __init__(self, arm: ArmSpec, secrets: Mapping[str, str], shortest: int = 1) -> None:
+        pasted = [value for value in pasted_keys(arm).values() if len(value) >= SHORTEST_IN_RESULTS]
+        values = [*secrets.values(), _basic(arm, secrets).rstrip("="), *pasted]
+        # A PEM file is never sent, and would make a slow pattern.
+        super().__init__(value for value in values if len(value) >= shortest and "\n" not in value)

@@ -15,6 +15,7 @@ from evaluations.core.columns import MAX_OWN_NUMBER
 from evaluations.core.content import Content, content_of, size
 from evaluations.core.spec import ResponseSpec
 from evaluations.engines.presets import PRESETS
+from evaluations.engines.redaction import Hider
 
 PLAIN_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 CONSTANT = re.compile(r"\d+(\.\d+)?", re.ASCII)
@@ -123,9 +124,9 @@ def parse(body: bytes) -> Any:
 
 
 class ResponseMapping:
-    def __init__(self, response: ResponseSpec, depth: int, engine: str = "http") -> None:
-        """`response` has the engine's preset filled in."""
-        self._spec, self._depth = response, depth
+    def __init__(self, response: ResponseSpec, depth: int, engine: str = "http", hide: Hider | None = None) -> None:
+        """`response` has the engine's preset filled in. Texts pass through `hide` before they are cut to length."""
+        self._spec, self._depth, self._hide = response, depth, hide or Hider(())
         self._preset = None if engine == "http" else PRESETS[engine]
         self._hits, self._id = _finder(response.hits or "hits"), _finder(response.id or "id")
         server_time = response.server_ms or response.server_seconds
@@ -176,8 +177,12 @@ class ResponseMapping:
         if self._parts or self._fields:
             hits = self._find_hits(document)
             for doc_id, hit in zip(ids[:DOCUMENT_DEPTH], hits, strict=False):
-                with suppress(orjson.JSONEncodeError):
-                    content = content_of(**_values(self._parts, hit), fields=_values(self._fields, hit).items())
+                with suppress(orjson.JSONEncodeError, RecursionError):
+                    parts, fields = (
+                        {name: self._hide.within(value) for name, value in _values(finders, hit).items()}
+                        for finders in (self._parts, self._fields)
+                    )
+                    content = content_of(**parts, fields=fields.items())
                     if size(content):
                         found.setdefault(doc_id, content)
         return found
@@ -210,4 +215,4 @@ class ResponseMapping:
         found = ((doc_id, self._title(hit)) for doc_id, hit in zip(ids, hits, strict=True))
         # Solr sends a text field as a list.
         single = ((doc_id, title[0] if isinstance(title, list) and title else title) for doc_id, title in found)
-        return {doc_id: title[:MAX_TITLE] for doc_id, title in single if isinstance(title, str)}
+        return {doc_id: self._hide(title)[:MAX_TITLE] for doc_id, title in single if isinstance(title, str)}

@@ -1,7 +1,6 @@
 """A test request, sent as a run would send it, and kept whole so that a person can see what happened."""
 
 import codecs
-import html
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,7 +36,6 @@ class Probe:
 class ProbeClient(ArmClient):
     def __init__(self, arm: ArmSpec, secrets: Mapping[str, str], depth: int, timeout_ms: float) -> None:
         super().__init__(arm, secrets, depth, timeout_ms)
-        self._arm, self._secrets = arm, secrets
         self._last: Exchange | None = None
 
     def _read(self, exchange: Exchange, with_titles: bool) -> Answer:
@@ -50,9 +48,7 @@ class ProbeClient(ArmClient):
         exchange, self._last = self._last, None
         if exchange is None:
             return Probe("", 0, 0, "", None, answer.failure, [])
-        # An error page may echo a secret as HTML spells it.
-        in_html = {f"{name} in HTML": html.escape(value) for name, value in self._secrets.items()}
-        mask = Redactor(self._arm, {**self._secrets, **in_html})
+        mask = self.redact
         head, _, sent = exchange.request.partition(b"\r\n\r\n")
         try:
             body = _body(exchange).removeprefix(codecs.BOM_UTF8)
@@ -70,19 +66,11 @@ class ProbeClient(ArmClient):
         )
 
 
-def _masked(value: Any, mask: Redactor) -> Any:
-    if isinstance(value, dict):
-        return {mask(key): _masked(item, mask) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, mask) for item in value]
-    return mask(value) if isinstance(value, str) else value
-
-
 def _readable(body: bytes, mask: Redactor) -> tuple[str, Any]:
     """JSON is parsed before it is masked, since it has many spellings for one string. The cut comes last."""
     text, document = body.decode(errors="replace"), None
     with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError, RecursionError):
-        document = _masked(orjson.loads(body), mask)
+        document = mask.within(orjson.loads(body))
         text = orjson.dumps(document, option=orjson.OPT_INDENT_2).decode()
     text = mask(text)
     rest = f"\n… and {len(text) - MOST_SHOWN:,} more characters" if len(text) > MOST_SHOWN else ""

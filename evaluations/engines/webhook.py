@@ -14,6 +14,8 @@ import aiohttp
 from yarl import URL
 
 from evaluations.core.errors import InputError
+from evaluations.engines.outbound import Refused
+from evaluations.engines.posting import posted
 
 TIMEOUT_SECONDS = 15.0
 LONGEST_URL = 2000
@@ -58,6 +60,8 @@ def post(url: str, secret: str, message_id: str, body: bytes) -> Attempt:
     }
     try:
         status = asyncio.run(_status(url, headers, body))
+    except Refused as error:
+        return Attempt(str(error))
     except aiohttp.ClientSSLError:
         return Attempt("TLS failed. Check https and the certificate.", retry=True)
     except TimeoutError:
@@ -70,8 +74,5 @@ def post(url: str, secret: str, message_id: str, body: bytes) -> Attempt:
 
 
 async def _status(url: str, headers: dict[str, str], body: bytes) -> int:
-    async with (
-        aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS)) as session,
-        session.post(url, data=body, headers=headers, allow_redirects=False) as response,
-    ):
+    async with posted(url, headers, body, TIMEOUT_SECONDS) as response:
         return response.status

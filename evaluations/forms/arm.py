@@ -11,6 +11,7 @@ from django import forms
 from evaluations.core.names import free_name
 from evaluations.core.placeholders import is_a_secret
 from evaluations.engines.presets import PRESETS
+from evaluations.engines.redaction import CREDENTIAL, SCHEME
 from evaluations.formats.experiment_files import SettingsError
 from evaluations.formats.grid import typed_value
 from evaluations.formats.yaml_file import MAX_DEPTH, Place
@@ -20,7 +21,6 @@ PAIRS = {"params": " = ", "headers": ": ", "response-fields": ": ", "grid": " = 
 AUTH = {"": "None", "basic": "User and password", "bearer": "Bearer token", "api_key": "API key"}
 AUTH_KEYS = {"basic": ("user", "password"), "bearer": ("bearer",), "api_key": ("api_key", "header")}
 SECRET_FIELDS = {"auth-password": "PASSWORD", "auth-bearer": "TOKEN", "auth-api_key": "KEY", "tls-key": "TLS_KEY"}
-CREDENTIAL = re.compile(r"(?i)(proxy-)?authorization|cookie|(.*[-_])?(api[-_]?key|token|secret|password)")
 EXAMPLE_FIELDS = ("url", "params", "body", "headers", "response-title")
 KEPT = "It is stored as a project secret and never shown again. To use one that you have, write {{secret.NAME}}."
 COST = Group("Cost", "cost-usd_per_1k_queries cost-usd_per_1k_pairs cost-usd_per_replica_hour cost-replicas "
@@ -227,7 +227,7 @@ def _taken_out(arm: dict[str, Any], taken: Collection[str]) -> dict[str, str]:
         is_field = place[0] in ("auth", "tls")
         if isinstance(value, str) and value and not (is_a_secret(value) if is_field else "{{" in value):
             name = free_name(f"{stem}_{word}", [*taken, *secrets], "_")
-            scheme = found[0] if not is_field and (found := re.match(r"(?i)(bearer|basic|apikey) +", value)) else ""
+            scheme = found[0] if not is_field and (found := SCHEME.match(value)) else ""
             secrets[name] = value.removeprefix(scheme)
             put(arm, place, f"{scheme}{{{{secret.{name}}}}}")
     return secrets

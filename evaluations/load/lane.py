@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from math import nan
 from time import perf_counter
 
@@ -103,8 +103,11 @@ class Lane:
     def chunk(self, block: int, start: float, started: float, seconds: float, sender_cpu: float) -> Chunk:
         sent = ~np.isnan(self._due)
         kept = slice(None) if sent.all() else sent
+        # Secrets that the arm sent back are hidden only now, when nothing is being timed.
+        client = self.arm.client
+        kept_id = cache(client.kept_id)
         return Chunk(
-            arm=self.arm.client.name,
+            arm=client.name,
             block=block,
             started=started,
             seconds=seconds,
@@ -117,9 +120,9 @@ class Lane:
             failure=np.asarray(self._failure)[kept],
             pairs=np.asarray(self._pairs)[kept],
             ranking=np.asarray(self._ranking)[kept],
-            stages={name: np.asarray(times)[kept] for name, times in self._stages.items()},
+            stages={client.kept_stage(name): np.asarray(times)[kept] for name, times in self._stages.items()},
             reasons=list(self._reasons),
-            rankings=list(map(list, self._rankings)),
+            rankings=[list(map(kept_id, ranking)) for ranking in self._rankings],
             sender_cpu=sender_cpu,
             stopped=self.arm.stopped,
             hour=None if self._stream.hour is None else self._stream.hour[kept],

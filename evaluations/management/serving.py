@@ -7,6 +7,7 @@ from argparse import ArgumentParser
 from django.conf import settings
 
 from evaluations.core.errors import InputError
+from evaluations.engines.outbound import allow_list
 from evaluations.management.processes import Children
 from evaluations.services.dispatch import check_broker
 from jointdash.celery import DEFAULT_QUEUE, LOAD_QUEUE
@@ -38,6 +39,7 @@ def listen(host: str, port: int | None) -> socket.socket:
 def start_server(children: Children, listener: socket.socket, load_workers: int = 1) -> str:
     """Return the address to open. The port queues connections until the web server has started."""
     check_broker()
+    allow_list()
     children.start("web", "--fd", str(listener.fileno()), pass_fds=[listener.fileno()])
     children.start("worker", "--queue", DEFAULT_QUEUE)
     for _ in range(load_workers):

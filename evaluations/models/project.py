@@ -43,9 +43,15 @@ class Secret(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="secrets")
     name = models.CharField(max_length=100)
     ciphertext = models.TextField()
+    # Where it may be sent, one to a line. With none, its first use decides.
+    hosts = models.TextField(blank=True, default="")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_secret_of_a_name")]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def host_list(self) -> list[str]:
+        return self.hosts.splitlines()

@@ -11,10 +11,11 @@ from django.utils import timezone
 
 from evaluations.core.errors import InputError
 from evaluations.core.message import Message
+from evaluations.engines.destinations import origin_of, outside
 from evaluations.engines.webhook import host_of, new_secret
 from evaluations.models import Channel, Delivery, Event, Experiment, Project
 from evaluations.services.deliveries import queue_deliveries
-from evaluations.services.secrets import sealed
+from evaluations.services.secrets import sealed, unsealed
 
 EVENTS = (Event.FAILURE, Event.REGRESSION, Event.WINNER_CHANGED)
 MOST_CHANNELS, MOST_RECIPIENTS = 50, 20
@@ -32,7 +33,10 @@ def save_channel(
     site: str = "",
     editing: Channel | None = None,
 ) -> tuple[Channel, str | None]:
-    """Also gives a new webhook's signing secret, this once. In an edit, no `url` keeps the one that is stored."""
+    """Also gives the signing secret of a webhook that is new or at a new host, this once.
+
+    In an edit, no `url` keeps the one that is stored.
+    """
     Project.objects.select_for_update().get(pk=project.pk)
     name, others = name.strip(), project.channels.exclude(pk=editing.pk) if editing else project.channels.all()
     if not 0 < len(name) <= 100 or not name.isprintable():
@@ -51,13 +55,22 @@ def save_channel(
     if kind == Channel.Kind.EMAIL:
         channel.recipients = _checked(recipients)
     elif (url := url.strip()) or not editing:
-        channel.host, channel.url_ciphertext = host_of(url), sealed(url)
-        if not editing:
+        channel.host = host_of(url)
+        if not editing or _moves(channel, url):
             channel.secret_ciphertext = sealed(secret := new_secret())
+        channel.url_ciphertext = sealed(url)
     channel.name, channel.experiment, channel.site = name, experiment, site.rstrip("/") or channel.site
     channel.events = [each.value for each in EVENTS if each in events]
     channel.save()
     return channel, secret
+
+
+def _moves(channel: Channel, url: str) -> bool:
+    """Another host must not get messages that the first would take as signed for it."""
+    try:
+        return bool(outside([origin_of(unsealed(channel.url_ciphertext))], [origin_of(url)]))
+    except InputError:
+        return True
 
 
 def _checked(recipients: Sequence[str]) -> list[str]:

@@ -14,11 +14,13 @@ from evaluations.core.errors import InputError
 from evaluations.core.judge_endpoint import DOLLAR, Endpoint
 from evaluations.core.judge_prompt import VERSION
 from evaluations.core.wording import counted
+from evaluations.engines.destinations import origin_of
+from evaluations.engines.outbound import check_early
 from evaluations.models import Judge, JudgedSet, JudgeJob, Label
 from evaluations.services.dispatch import SEND_AGAIN_AFTER
 from evaluations.services.judge_plan import plan_job
 from evaluations.services.leases import lease_time
-from evaluations.services.secrets import read_stored_secret
+from evaluations.services.secrets import bind_secrets, read_stored_secret
 from jointdash.celery import DEFAULT_QUEUE, app
 
 logger = logging.getLogger(__name__)
@@ -31,12 +33,13 @@ def endpoint_of(judged_set: JudgedSet) -> Endpoint | None:
 
 @transaction.atomic
 def save_judge(judged_set: JudgedSet, endpoint: Endpoint, by: User) -> None:
+    bind_secrets(judged_set.project.slug, {endpoint.secret_name: {origin_of(endpoint.url)}})
     Judge.objects.update_or_create(judged_set=judged_set, defaults=asdict(endpoint))
     judged_set.events.create(by=by.get_username(), what=f"Set the model judge to {endpoint.model}.")
 
 
 def key_for(judged_set: JudgedSet, endpoint: Endpoint) -> str:
-    return endpoint.secret_name and read_stored_secret(judged_set.project, endpoint.secret_name)
+    return endpoint.secret_name and read_stored_secret(judged_set.project, endpoint.secret_name, endpoint.url)
 
 
 def start_job(judged_set: JudgedSet, kind: str, most_pairs: int, cap_usd: Decimal, by: User) -> JudgeJob:
@@ -45,6 +48,7 @@ def start_job(judged_set: JudgedSet, kind: str, most_pairs: int, cap_usd: Decima
         raise InputError("No model is set up yet.")
     if [Label.Source.MODEL, endpoint.model] in judged_set.raters_set_aside:
         raise InputError(f"{endpoint.model} is set aside as a rater, so its labels would not count. Restore it first.")
+    check_early([endpoint.url])
     key_for(judged_set, endpoint)
     plan = plan_job(judged_set, endpoint, kind, most_pairs)
     if not plan.pairs:

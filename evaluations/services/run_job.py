@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from evaluations.core.errors import InputError
+from evaluations.core.judged import Grades
 from evaluations.core.quality import to_ask
 from evaluations.core.samples import Chunk
 from evaluations.core.spec import ArmSpec
 from evaluations.engines.client import ArmClient
 from evaluations.engines.collect import collect_answers
 from evaluations.engines.control import Control, Stopped
+from evaluations.engines.credentials import secret_names
 from evaluations.load.conductor import Peers, conducting
 from evaluations.load.plan import plan_run
 from evaluations.load.rounds import measure_latency
@@ -57,16 +59,20 @@ def run_job(job_id: int) -> None:
     wake_blocked()
 
 
-def _clients(run: Run, arms: Sequence[ArmSpec]) -> list[ArmClient]:
-    project = run.experiment.project.slug
-    return [ArmClient(arm, read_secrets(project, [arm]), run.spec.depth, run.spec.load.timeout_ms) for arm in arms]
+def _clients(run: Run, arms: Sequence[ArmSpec], grades: Grades) -> list[ArmClient]:
+    project, spec = run.experiment.project.slug, run.spec
+    values, labelled = read_secrets(project, arms), {doc_id for known in grades.values() for doc_id in known}
+    return [
+        ArmClient(arm, {name: values[name] for name in secret_names(arm)}, spec.depth, spec.load.timeout_ms, labelled)
+        for arm in arms
+    ]
 
 
 def _collect(job: Job, control: Control) -> None:
     run = job.run
     facts = frozen_facts(run, with_log=False)
     queries = to_ask(facts.queries, facts.grades)
-    clients, scored = _clients(run, run.spec.live_arms), len(facts.scored_queries)
+    clients, scored = _clients(run, run.spec.live_arms, facts.grades), len(facts.scored_queries)
     answers = collect_answers(clients, queries, control, run.spec.load.max_rate, scored, run.spec.quality)
     ArmAnswers.objects.bulk_create(
         ArmAnswers(run=run, arm=name, stopped=each.stopped, data=pack(each)) for name, each in answers.items()
@@ -86,7 +92,8 @@ def _measure(job: Job, control: Control) -> None:
     if run.spec.load.interleave == "split":
         # Its share is not dealt to the others, which would raise their load.
         arms = run.spec.live_arms
-    workload = frozen_facts(run).workload
+    facts = frozen_facts(run)
+    workload = facts.workload
     plans = plan_run(workload.traffic, run.spec, arms)
     Job.objects.filter(pk=job.pk).update(**job_size(plans, Job.Kind(job.kind)))
 
@@ -98,7 +105,7 @@ def _measure(job: Job, control: Control) -> None:
         return merged_chunks(SampleChunk.objects.filter(job__run=run, job__kind=job.kind, block=block))
 
     peers = DatabasePeers(job, control) if run.spec.load.workers > 1 else Peers()
-    with conducting(_clients(run, arms), workload, control, peers) as conductor:
+    with conducting(_clients(run, arms, facts.grades), workload, control, peers) as conductor:
         conductor.stop(stopped)
         if job.kind == Job.Kind.LATENCY:
             measure_latency(conductor, plans.latency, keep)

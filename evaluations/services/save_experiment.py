@@ -9,6 +9,8 @@ from django.db import transaction
 from evaluations.core.errors import InputError
 from evaluations.core.judged import Rankings
 from evaluations.core.spec import ArmSpec
+from evaluations.engines.destinations import destinations, origin_of
+from evaluations.engines.outbound import check_early
 from evaluations.formats.experiment import ExperimentData
 from evaluations.load.plan import Plans
 from evaluations.models import Arm, Experiment, ExperimentArm, JudgedSet, Project
@@ -17,13 +19,18 @@ from evaluations.services.judged_sets import staged_judged_set
 from evaluations.services.pinned_run import check_pinned_run
 from evaluations.services.planning import plans_for
 from evaluations.services.projects import ensure_project
-from evaluations.services.secrets import read_secrets
+from evaluations.services.secrets import bind_secrets, read_secrets
 from evaluations.services.traffic_logs import store_log
 
 
 def check_experiment(project_name: str, data: ExperimentData) -> Plans | None:
-    """What the file alone cannot show: that its secrets exist, and that its load is allowed here."""
-    read_secrets(project_name, data.spec.live_arms)
+    """What the file alone cannot show: that its secrets exist, and that its hosts and load are allowed here."""
+    check_early(origin_of(arm.url or "") for arm in data.spec.live_arms)
+    return _check_to_save(project_name, data)
+
+
+def _check_to_save(project_name: str, data: ExperimentData) -> Plans | None:
+    read_secrets(project_name, data.spec.live_arms, bind=False)
     check_pinned_run(project_name, data.spec)
     return plans_for(data.spec, data.judged.queries, data.traffic)
 
@@ -36,7 +43,7 @@ def save_experiment(
     `seen_at` is the `updated_at` on which the edit builds. If the experiment has moved on, nothing is saved.
     """
     spec = data.spec
-    check_experiment(project_name, data)
+    _check_to_save(project_name, data)
     project = ensure_project(project_name)
     staged = (
         nullcontext(project.judged_sets.get(pk=data.judged_set))
@@ -44,6 +51,7 @@ def save_experiment(
         else staged_judged_set(project, data.judged, spec.judged_set, spec.name)
     )
     with staged as judged_set, transaction.atomic():
+        bind_secrets(project_name, destinations(spec.live_arms))
         JudgedSet.objects.filter(pk=judged_set.pk).update(published=True, archived_at=None)
         log = data.traffic_log
         if data.traffic and log is None:

@@ -9,6 +9,8 @@ from django.db.models.functions import Now
 from evaluations.core.errors import InputError
 from evaluations.core.narrowing import left_out, narrowed, untested_limits
 from evaluations.core.quality import Answers, keyed, to_ask
+from evaluations.engines.destinations import origin_of
+from evaluations.engines.outbound import check_early
 from evaluations.models import ArmAnswers, Experiment, Job, Run
 from evaluations.models.packing import pack, unpack
 from evaluations.services.dispatch import send_queued
@@ -36,6 +38,7 @@ def start_run(
         raise InputError("This experiment is archived. Restore it to run it.")
     whole = capped(experiment.read_spec())
     spec = narrowed(whole, jobs)
+    check_early(origin_of(arm.url or "") for arm in spec.live_arms)
     read_secrets(experiment.project.slug, spec.live_arms)
     plans = plans_of(experiment, spec)
     queries = list(read_queries(experiment.judged_set).values())

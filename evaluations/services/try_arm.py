@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from evaluations.core.errors import InputError
 from evaluations.core.merging import merge_voices
 from evaluations.core.spec import ArmSpec, ExperimentSpec
 from evaluations.engines.control import Control
+from evaluations.engines.destinations import origin_of
+from evaluations.engines.outbound import check_early
 from evaluations.engines.presets import PRESETS, effective_response
 from evaluations.engines.probe import Probe, ProbeClient
 from evaluations.engines.proposal import propose, recognise
@@ -21,7 +22,7 @@ from evaluations.formats.grid import expand_grids
 from evaluations.models import JudgedSet, Label, Query
 from evaluations.services.labels import active_queries, read_voices
 from evaluations.services.lookup_turns import TargetLeased, lookup_turn
-from evaluations.services.secrets import read_secrets, store_secret
+from evaluations.services.secrets import read_secrets
 
 QUERIES, EXAMPLES, LONGEST_MS = 3, 5, 8000
 
@@ -65,13 +66,11 @@ def try_arm(
     """`secrets` are used and not stored. Of a grid, the first arm is tried."""
     spec = _alone(arm, within)
     tried = spec.arms[0]
-    with transaction.atomic():
-        for name, value in (secrets or {}).items():
-            store_secret(judged_set.project.slug, name, value)
-        values = read_secrets(judged_set.project.slug, [tried])
-        transaction.set_rollback(True)
     queries = _queries(judged_set)
     grades = merge_voices(read_voices(judged_set, [query.pk for query in queries])).grades
+    # Before a first use binds any secret to an address that cannot be called.
+    check_early([origin_of(tried.url or "")])
+    values = read_secrets(judged_set.project.slug, [tried], typed=secrets)
     client = ProbeClient(tried, values, spec.depth, min(spec.load.timeout_ms, LONGEST_MS))
     asked: list[Asked] = []
     with Control().loop([client]) as run:

@@ -12,6 +12,7 @@ from evaluations.core.errors import InputError
 from evaluations.core.names import free_name
 from evaluations.core.spec import ArmSpec
 from evaluations.engines.presets import PRESETS
+from evaluations.engines.redaction import pasted_key_warning
 from evaluations.engines.template import target
 from evaluations.forms.arm import ArmForm, blank_arm
 from evaluations.models import Arm, Experiment, ExperimentArm
@@ -46,6 +47,7 @@ def arms(request: HttpRequest, experiment_id: int) -> HttpResponse:
     context = {
         "spec": spec,
         "arms": [(arm, ids.get(arm.name), _source(arm)) for arm in spec.arms],
+        "pasted": list(filter(None, map(pasted_key_warning, spec.arms))),
         "archived": experiment.archived_arms.only("name").order_by("name"),
         "elsewhere": elsewhere.exclude(experiment=experiment)
         .order_by("-experiment__updated_at", "experiment", "position")

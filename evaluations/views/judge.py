@@ -57,9 +57,13 @@ def settings(request: HttpRequest, set_id: int) -> HttpResponse:
     judged_set = find_set(request.user, set_id, Action.CONNECT)
     form = JudgeForm(judged_set.project, endpoint_of(judged_set), request.POST if request.method == "POST" else None)
     if form.is_valid():
-        save_judge(judged_set, Endpoint(**form.cleaned_data), cast(User, request.user))
-        messages.success(request, "Saved. The next job uses these settings.")
-        return _back(request, judged_set)
+        try:
+            save_judge(judged_set, Endpoint(**form.cleaned_data), cast(User, request.user))
+        except InputError as error:
+            form.add_error("secret_name", str(error))
+        else:
+            messages.success(request, "Saved. The next job uses these settings.")
+            return _back(request, judged_set)
     return render_set(request, judged_set, TAB, "judge/settings.html", {"fields": form, "problems": problems_of(form)})
 
 

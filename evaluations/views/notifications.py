@@ -58,7 +58,7 @@ def edit(request: HttpRequest, slug: str, channel_id: int | None = None) -> Http
         else:
             if secret:
                 # No redirect, since the secret would have to be kept in the session for it.
-                shown = {"channel": channel, "secret": secret}
+                shown = {"channel": channel, "secret": secret, "moved": saved is not None}
                 return render_project(request, project, TAB, "notifications/secret.html", shown)
             messages.success(request, "The channel is saved.")
             return redirect("notifications", slug)

@@ -1,5 +1,7 @@
 """A project's Secrets tab. A value goes in and never comes out."""
 
+from collections import defaultdict
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -7,9 +9,11 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
 from evaluations.core.errors import InputError
+from evaluations.models import Project, Secret
 from evaluations.services.access import Action, find_project
-from evaluations.services.secret_uses import secret_uses
-from evaluations.services.secrets import remove_secret, store_secret
+from evaluations.services.secret_hosts import hosts_in_words
+from evaluations.services.secret_uses import every_use
+from evaluations.services.secrets import narrow_secret, remove_secret, store_secret
 from evaluations.views.project_tabs import render_project
 from evaluations.views.setup_forms import form_context, posted, submitted
 
@@ -20,22 +24,42 @@ class SecretForm(forms.Form):
         max_length=100,
         help_text="Letters, digits and underscores, as in SEARCH_TOKEN. A name that is in the list replaces its value.",
     )
-    value = forms.CharField(label="Value", max_length=100_000)
+    value = forms.CharField(label="Value", max_length=100_000, required=False)
+    hosts = forms.CharField(
+        label="Hosts",
+        required=False,
+        widget=forms.Textarea({"rows": 2, "class": "code", "placeholder": "https://search.example.com:9200"}),
+        help_text="Where it may be sent, one on each line. Left empty, a new secret is bound to the hosts that use it "
+        "first. Adding a host needs the value again; taking one away does not.",
+    )
+
+
+def _listed(project: Project) -> list[tuple[Secret, list[str]]]:
+    users = defaultdict(set)
+    for use in every_use(project):
+        users[use.secret].add(use.by)
+    return [(secret, sorted(users[secret.name])) for secret in project.secrets.defer("ciphertext").order_by("name")]
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def secrets(request: HttpRequest, slug: str) -> HttpResponse:
     project = find_project(request.user, slug, Action.CONFIGURE)
-    form = SecretForm(posted(request), initial={"name": request.GET.get("name", "")})
+    listed, chosen = _listed(project), request.GET.get("name", "")
+    hosts = next((secret.hosts for secret, _ in listed if secret.name == chosen), "")
+    form = SecretForm(posted(request), initial={"name": chosen, "hosts": hosts})
 
     def save() -> str:
-        store_secret(project.slug, form.cleaned_data["name"], form.cleaned_data["value"].replace("\r\n", "\n"))
-        messages.success(request, f"Stored {form.cleaned_data['name']}.")
+        name, value, hosts = (form.cleaned_data[key] for key in ("name", "value", "hosts"))
+        if value:
+            secret = store_secret(project.slug, name, value.replace("\r\n", "\n"), [hosts])
+        else:
+            secret = narrow_secret(project.slug, name, [hosts])
+        messages.success(request, f"Stored {name}. {hosts_in_words(secret)}")
         return request.path
 
     if answer := submitted(request, form, save):
         return answer
-    context = {"secrets": list(secret_uses(project).items())} | form_context(form)
+    context = {"secrets": listed} | form_context(form)
     return render_project(request, project, "secrets/", "project/secrets.html", context)
 
 

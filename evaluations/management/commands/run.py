@@ -7,9 +7,10 @@ from typing import Any
 from django.conf import settings
 
 from evaluations.core.errors import InputError
+from evaluations.engines.redaction import pasted_key_warning
 from evaluations.engines.server import Server
 from evaluations.load.plan import plan_facts
-from evaluations.management.base import Exit, JointdashCommand, add_json_option, printable
+from evaluations.management.base import Exit, JointdashCommand, add_json_option, printable, say
 from evaluations.management.follow import run_with_own_worker
 from evaluations.management.gate_files import add_gate_file_options, check_gate_files, write_gate_files
 from evaluations.management.remote import check_on_server, run_on_server
@@ -47,6 +48,8 @@ class Command(JointdashCommand):
             raise InputError("--idempotency-key is only for --server.")
         else:
             data = read_local_file(project := "default" if project is None else project, path)
+            for warning in filter(None, map(pasted_key_warning, data.spec.arms)):
+                say(warning)
             if options["dry_run"]:
                 return _print_plan(plan_facts(check_experiment(project, data)), options["json"])
             check_broker()

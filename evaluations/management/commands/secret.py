@@ -3,8 +3,9 @@ from argparse import ArgumentParser
 from getpass import getpass
 from typing import Any
 
-from evaluations.management.base import JointdashCommand
-from evaluations.services.secrets import remove_secret, store_secret
+from evaluations.management.base import JointdashCommand, say
+from evaluations.services.secret_hosts import checked_hosts, hosts_in_words
+from evaluations.services.secrets import narrow_secret, remove_secret, store_secret
 
 
 class Command(JointdashCommand):
@@ -12,13 +13,24 @@ class Command(JointdashCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name", metavar="NAME")
-        parser.add_argument("--remove", action="store_true")
+        parser.add_argument(
+            "--host", action="append", default=[], help="where it may be sent, as in https://search.example.com:9200"
+        )
+        instead = parser.add_mutually_exclusive_group()
+        instead.add_argument("--narrow", action="store_true", help="keep the value, and only the hosts that are given")
+        instead.add_argument("--remove", action="store_true")
         super().add_arguments(parser)
 
     def perform(self, **options: Any) -> None:
         name, project = options["name"], options["project"]
         if options["remove"]:
             remove_secret(project, name)
+            print(f"{name} is removed from {project}.")
+            return
+        hosts = checked_hosts(options["host"])
+        if options["narrow"]:
+            secret = narrow_secret(project, name, hosts)
         else:
-            store_secret(project, name, getpass("Value: ") if sys.stdin.isatty() else sys.stdin.read())
-        print(f"{name} is {'removed from' if options['remove'] else 'stored in'} {project}.")
+            secret = store_secret(project, name, getpass("Value: ") if sys.stdin.isatty() else sys.stdin.read(), hosts)
+        print(f"{name} is stored in {project}.")
+        say(hosts_in_words(secret))

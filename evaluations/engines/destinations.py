@@ -1,0 +1,58 @@
+"""Where a request takes its secrets, and whether a secret's hosts allow that."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from ipaddress import ip_network
+
+from yarl import URL
+
+from evaluations.core.errors import InputError
+from evaluations.core.hosts import Host, read_host
+from evaluations.core.placeholders import names_after
+from evaluations.core.spec import ArmSpec
+from evaluations.engines.credentials import sent_secret_names
+from evaluations.engines.template import ORIGIN
+
+LOOPBACK = ("localhost", ip_network("127.0.0.1"), ip_network("::1"))
+
+
+def origin_of(url: str) -> str:
+    """As in https://search.example.com:9200."""
+    return str(URL(found[0]).origin()) if (found := ORIGIN.match(url)) else ""
+
+
+def destinations(arms: Iterable[ArmSpec]) -> dict[str, set[str]]:
+    """By secret. An authority's certificate has none, since it only checks the server."""
+    found: dict[str, set[str]] = {}
+    for arm in arms:
+        origin = origin_of(arm.url or "")
+        # A gateway that several sites share passes the request to the one that Host names.
+        named = {f"{URL(origin).scheme}://{host}" for name, host in arm.headers.items() if name.lower() == "host"}
+        for name in sent_secret_names(arm) | names_after("secret.", arm.tls and [arm.tls.certificate, arm.tls.key]):
+            found.setdefault(name, set()).update({origin}, named)
+    return found
+
+
+def outside(hosts: Collection[str], wanted: Iterable[str]) -> list[str]:
+    """Those of `wanted` that reach further than `hosts`. What is not written as a host equals only itself."""
+    allowed = [host for entry in hosts if (host := _read(entry))]
+    return sorted(
+        entry
+        for entry in set(wanted) - set(hosts)
+        if not ((host := _read(entry)) and any(_covers(each, host) for each in allowed))
+    )
+
+
+def _read(entry: str) -> Host | None:
+    with suppress(InputError):
+        host = read_host(entry)
+        return replace(host, where="localhost") if host.where in LOOPBACK else host
+    return None
+
+
+def _covers(allowed: Host, host: Host) -> bool:
+    # Plain http shows a secret to the network, so it must have been asked for.
+    in_the_clear = host.scheme == "http" and allowed.scheme != "http" and host.where != "localhost"
+    upgraded = (allowed.scheme, allowed.port, host.scheme, host.port) == ("http", 80, "https", 443)
+    return not in_the_clear and allowed.includes(host.where, 80 if upgraded else host.port)

@@ -1,0 +1,89 @@
+"""Keeps an arm's secrets out of what is shown or stored, in whatever spelling a server sends them back."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import parse_qsl
+
+from evaluations.core.spec import ArmSpec
+
+HIDDEN = "…"
+CREDENTIAL = re.compile(r"(?i)(proxy-)?authorization|cookie|(.*[-_])?(api[-_]?key|token|secret|password)")
+SCHEME = re.compile(r"(?i)(bearer|basic|apikey) +")
+SHORTEST_IN_RESULTS = 8
+"""A shorter value turns up in documents by chance, and hiding it would spoil what raters read."""
+SHORTEST_BARE_KEY = 16
+"""A parameter named just `key` may as well hold a field's name."""
+
+
+def pasted_keys(arm: ArmSpec) -> dict[str, str]:
+    """What looks like a credential and is written into the arm itself, by where it is."""
+    in_url = dict(parse_qsl((arm.url or "").partition("?")[2]))
+    parts = {"url": in_url, "params": arm.params, "headers": arm.headers, "body": arm.body}
+    return {
+        f"{name} in {part}": SCHEME.sub("", value, count=1)
+        for part, settings in parts.items()
+        for name, value in _named("", settings)
+        if value and "{{" not in value
+        if CREDENTIAL.fullmatch(name) or (name == "key" and part != "body" and len(value) >= SHORTEST_BARE_KEY)
+    }
+
+
+def pasted_key_warning(arm: ArmSpec) -> str | None:
+    if not (places := pasted_keys(arm)):
+        return None
+    return (
+        f"Arm '{arm.name}' seems to hold a key: {', '.join(places)}. It is stored unencrypted, here and in every run. "
+        "Store it as a secret, and write {{secret.NAME}} in its place."
+    )
+
+
+def _named(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else ((name, each) for each in value):
+            yield from _named(str(key), item)
+
+
+def _spelled(character: str) -> str:
+    """As it is, or escaped up to twice for a URL or for JSON, or once for HTML. Encoders differ in what they escape."""
+    if character.isascii() and character.isalnum():
+        return character
+    in_json = json.dumps(character)[1:-1] if character != "/" else r"\/"
+    written = {character, in_json, json.dumps(in_json)[1:-1], html.escape(character)}
+    written |= {"+", "%2B"} if character == " " else set()
+    code, in_url = ord(character), "".join(f"%(?:25)?{byte:02x}" for byte in character.encode())
+    numbered = [in_url, rf"\\{{1,2}}u{code:04x}", f"&#0*{code};", f"&#x0*{code:x};"]
+    return f"(?i:{'|'.join([*numbered, *map(re.escape, sorted(written, key=len, reverse=True))])})"
+
+
+class Hider:
+    def __init__(self, values: Iterable[str]) -> None:
+        given = set(values) - {""}
+        encoded = {base64.b64encode(each.encode()).decode().rstrip("=") for each in given if len(each) > 5}
+        # The longest first, since one secret may begin with another.
+        self._values = sorted(given | encoded, key=len, reverse=True)
+        self._pattern = re.compile("|".join("".join(map(_spelled, value)) for value in self._values))
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(HIDDEN, text) if self._values else text
+
+    def within(self, value: Any) -> Any:
+        """In every string of a JSON value."""
+        if not self._values:
+            return value
+        if isinstance(value, dict):
+            return {self(key): self.within(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.within(item) for item in value]
+        return self(value) if isinstance(value, str) else value
+
+    def cut_short(self, text: str) -> str:
+        """In a text that may have lost its end, and with it the end of a secret."""
+        text = self(text)
+        starts = [at for value in self._values if (at := text.find(value[:SHORTEST_IN_RESULTS])) >= 0]
+        return text[: min(starts)] + HIDDEN if starts else text

@@ -1,0 +1,20 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from evaluations.core.errors import InputError
+from evaluations.core.wording import counted
+from evaluations.management.base import JointdashCommand
+from evaluations.services.reseal import reseal
+
+
+class Command(JointdashCommand):
+    help = "Encrypt every secret again under JOINTDASH_SECRET_KEY, opening it with JOINTDASH_OLD_SECRET_KEYS."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        """It works on every project."""
+
+    def perform(self, **options: Any) -> None:
+        done, shut = reseal()
+        print(f"Encrypted {counted(done, 'value')} under the present key.")
+        if shut:
+            raise InputError(f"No key opens {', '.join(shut)}. Add the key to JOINTDASH_OLD_SECRET_KEYS.")
