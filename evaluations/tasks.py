@@ -9,6 +9,7 @@ from evaluations.services.deliveries import deliver, send_due_deliveries
 from evaluations.services.fire_schedules import end_late_load, fire_schedules
 from evaluations.services.judge_slice import judge_slice
 from evaluations.services.lookup import send_due_lookups
+from evaluations.services.password_reset import mail_reset_link
 from evaluations.services.pooling import reorder_pools
 from evaluations.services.run_lookup import run_lookup
 from evaluations.services.sweep import sweep
@@ -42,6 +43,11 @@ def sweep_runs() -> None:
 @app.task(name="deliver")
 def deliver_notification(delivery_id: int) -> None:
     deliver(delivery_id)
+
+
+@app.task(name="mail_reset_link")
+def mail_reset(email: str) -> None:
+    mail_reset_link(email)
 
 
 @app.task(name="look_up_documents")

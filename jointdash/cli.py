@@ -29,7 +29,7 @@ usage: jointdash COMMAND [--help]
   export     write labels, queries or rankings for trec_eval or Quepid
   serve      start the web server, the workers and the scheduler
 
-  member     add a person to a project, or change their role
+  member     add a person to a project, or change their role or account
   link       print a one-time sign-in link
   token      print a new API token
   secret     store a secret for arms to send

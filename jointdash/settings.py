@@ -7,9 +7,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from jointdash import content_policy
 from jointdash.home import open_home, stored_secret_key
+from jointdash.provider import provider_from
 
 env = environ.Env()
 HOME = open_home(env.str("JOINTDASH_HOME", "") or "~/.jointdash")
@@ -62,6 +64,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "evaluations.views.doors.ways_in",
             ],
             "builtins": [
                 "django.templatetags.static",
@@ -96,10 +99,20 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL, LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "sign-in", "home", "sign-in"
 SESAME_ONE_TIME, SESAME_MAX_AGE, SESAME_TOKEN_NAME = True, 24 * 3600, "token"
+PASSWORD_RESET_TIMEOUT = 3600
+OIDC = provider_from(env.ENVIRON)
+PASSWORDS_ARE_ON = not env.bool("JOINTDASH_OIDC_ONLY", False)
+if not PASSWORDS_ARE_ON and OIDC is None:
+    raise ImproperlyConfigured("JOINTDASH_OIDC_ONLY needs a provider: set JOINTDASH_OIDC_ISSUER.")
+CONTACT = env.str("JOINTDASH_CONTACT", "") or "whoever runs this server"
+_PROXIES = env.str("JOINTDASH_PROXIES", "") or "0"
+if not _PROXIES.isdecimal():
+    raise ImproperlyConfigured("JOINTDASH_PROXIES is the number of proxies in front of the server, such as 1.")
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["rest_framework.authentication.SessionAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "NUM_PROXIES": int(_PROXIES),
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_SCHEMA_CLASS": "evaluations.api.schema.Schema",
     # In a report's address, `format` is not the API's to read.

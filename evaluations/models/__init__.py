@@ -20,6 +20,7 @@ from evaluations.models.run import Run
 from evaluations.models.run_summary import RunSummary
 from evaluations.models.schedule import Schedule, ScheduleEvent
 from evaluations.models.share_link import ShareLink
+from evaluations.models.sign_in import Identity, SignInAttempt, VouchedEmail
 from evaluations.models.traffic_log import TrafficLog
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "Event",
     "Experiment",
     "ExperimentArm",
+    "Identity",
     "ImportBatch",
     "Invitation",
     "Job",
@@ -64,7 +66,9 @@ __all__ = [
     "Secret",
     "SetEvent",
     "ShareLink",
+    "SignInAttempt",
     "StoredProfile",
     "StoredReport",
     "TrafficLog",
+    "VouchedEmail",
 ]

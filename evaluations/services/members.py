@@ -2,6 +2,7 @@
 
 from urllib.parse import urlencode
 
+from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
@@ -10,7 +11,7 @@ from django.urls import reverse
 from sesame.utils import get_token
 
 from evaluations.core.errors import InputError
-from evaluations.models import ApiToken, Membership, Role
+from evaluations.models import ApiToken, Identity, Membership, Role
 from evaluations.services.projects import ensure_project, project_slug
 
 FIRST_ADMIN = "admin"
@@ -36,10 +37,12 @@ def remove_member(project: str, username: str) -> None:
 
 
 def admin_without_password() -> User | None:
-    """The first administrator, made if there is none, for as long as no administrator can sign in by password."""
+    """The first administrator, made if there is none, for as long as no administrator can sign in without a link."""
     admins = list(User.objects.filter(is_superuser=True, is_active=True))
     if not admins and not User.objects.filter(username=FIRST_ADMIN).exists():
         return User.objects.create_superuser(FIRST_ADMIN)
+    if settings.OIDC and Identity.objects.filter(user__in=admins, issuer=settings.OIDC.issuer).exists():
+        return None
     return admins[0] if admins and not any(admin.has_usable_password() for admin in admins) else None
 
 

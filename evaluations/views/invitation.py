@@ -1,29 +1,37 @@
 """Joining a project as a rater."""
 
+from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
+from evaluations.forms.account import JoinForm
 from evaluations.services.invitations import accept, open_invitations
+from evaluations.services.throttle import INVITATION
+from evaluations.views.doors import PASSWORD_BACKEND, client_address, remember_browser, says_when_to_retry
 
 
 @login_not_required
 @require_http_methods(["GET", "HEAD", "POST"])
+@sensitive_post_parameters()
+@says_when_to_retry
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     found = open_invitations().filter(token=token).first()
     if found is None:
         return render(request, "run/closed.html", status=404)
     posted, user = request.method == "POST", request.user if isinstance(request.user, User) else None
-    form: UserCreationForm[User] = UserCreationForm(request.POST if posted and not user else None)
+    form = JoinForm(request.POST if posted and not user and settings.PASSWORDS_ARE_ON else None)
+    if form.is_bound:
+        INVITATION.count(token, client_address(request))
     if posted and (user or form.is_valid()):
         with transaction.atomic():
             accept(found, joining := user or form.save())
         if not user:
-            login(request, joining, "django.contrib.auth.backends.ModelBackend")
-        return redirect("rating")
+            login(request, joining, PASSWORD_BACKEND)
+        return remember_browser(redirect("rating"), joining.username)
     return render(request, "account/invitation.html", {"form": form, "invitation": found})

@@ -2,13 +2,14 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.urls import reverse
 
 from evaluations.core.errors import InputError
-from evaluations.management.base import JointdashCommand
+from evaluations.management.base import JointdashCommand, say
 from evaluations.management.serving import DEFAULT_PORT, LOOPBACK
+from evaluations.services.accounts import find_user, may_have_password
 from evaluations.services.members import forget_password, sign_in_link
+from evaluations.services.throttle import lift_lock
 
 
 class Command(JointdashCommand):
@@ -20,10 +21,15 @@ class Command(JointdashCommand):
         parser.add_argument("--reset-password", action="store_true", help="for someone who has forgotten theirs")
 
     def perform(self, **options: Any) -> None:
-        user = User.objects.filter(username=options["user"]).first()
-        if user is None:
-            raise InputError(f"There is no user '{options['user']}'. Add them with `jointdash member`.")
+        user = find_user(options["user"])
+        if not user.is_active:
+            raise InputError(f"{user} is deactivated. `jointdash member {user} --reactivate` undoes that.")
         if options["reset_password"]:
             forget_password(user)
-        then = "" if user.has_usable_password() else reverse("password")
+            if user.email:
+                say(
+                    f"Reset links for {user} go to {user.email}. If that is not theirs, use `jointdash member --email`."
+                )
+        lift_lock(user.username)
+        then = reverse("password") if may_have_password(user) and not user.has_usable_password() else ""
         print(sign_in_link(settings.PUBLIC_URL or f"http://{LOOPBACK}:{options['port']}", user, then))

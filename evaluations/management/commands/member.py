@@ -1,28 +1,72 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
+from collections.abc import Iterator
 from typing import Any
 
+from django.db import transaction
+
+from evaluations.core.errors import InputError
 from evaluations.management.base import JointdashCommand
 from evaluations.models import Role
+from evaluations.services import accounts
+from evaluations.services.identities import disconnect
 from evaluations.services.members import remove_member, set_role
+from evaluations.services.throttle import lift_lock
 
 
 class Command(JointdashCommand):
-    help = "Add a person to a project, change their role, or remove them."
+    help = "Add a person to a project, change their role or their account, or remove them."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("user", metavar="USER")
-        change = parser.add_mutually_exclusive_group(required=True)
+        change = parser.add_mutually_exclusive_group()
         change.add_argument("--role", choices=Role.values)
-        change.add_argument("--remove", action="store_true")
+        change.add_argument("--remove", action="store_true", help="take them out of the project")
         super().add_arguments(parser)
+        account = parser.add_argument_group("their account, in every project")
+        account.add_argument("--email", help="for reset links, and to know them at their first OpenID Connect sign-in")
+        account.add_argument("--site-admin", action=BooleanOptionalAction, help="an admin of every project")
+        account.add_argument("--unlock", action="store_true", help="forget their failed sign-ins")
+        account.add_argument("--disconnect", action="store_true", help="part it from its OpenID Connect sign-in")
+        state = account.add_mutually_exclusive_group()
+        state.add_argument("--deactivate", action="store_true", help="end their sessions, password and API tokens")
+        state.add_argument("--reactivate", action="store_true")
 
     def perform(self, **options: Any) -> None:
-        name, project = options["user"], options["project"]
-        if options["remove"]:
-            remove_member(project, name)
-            print(f"{name} is no longer a member of {project}.")
-            return
-        user = set_role(project, name, Role(options["role"]))
-        print(f"{name} has the role {options['role']} in {project}.")
-        if not user.has_usable_password():
-            print(f"They have no password yet. `jointdash link {name}` prints a link that signs them in.")
+        with transaction.atomic():
+            done = list(_change(options["user"], options))
+        if not done:
+            raise InputError("Say what to change, as with --role or --remove. --help lists the rest.")
+        print("\n".join(done))
+
+
+def _change(name: str, options: dict[str, Any]) -> Iterator[str]:
+    project = options["project"]
+    if options["remove"]:
+        remove_member(project, name)
+        yield f"{name} is no longer a member of {project}."
+    if options["role"]:
+        set_role(project, name, Role(options["role"]))
+        yield f"{name} has the role {options['role']} in {project}."
+    user = accounts.ensure_user(name) if options["site_admin"] else accounts.find_user(name)
+    if options["site_admin"] is not None:
+        accounts.set_site_admin(user, options["site_admin"])
+        yield f"{name} is {'a' if user.is_superuser else 'not a'} site administrator."
+    if options["email"] is not None:
+        accounts.set_email(user, options["email"], vouched=True)
+        yield f"{name} has the address {user.email}." if user.email else f"{name} has no address."
+    if options["unlock"]:
+        lift_lock(name)
+        yield f"The failed sign-ins of {name} are forgotten."
+    if options["disconnect"]:
+        yield f"{name} {'is no longer' if disconnect(user) else 'was not'} connected to an OpenID Connect sign-in."
+    if options["deactivate"]:
+        accounts.deactivate(user)
+        yield f"{name} is deactivated. Their sessions, password and API tokens have ended."
+    if options["reactivate"]:
+        accounts.reactivate(user)
+        yield f"{name} is active."
+    if options["role"] or options["site_admin"] or options["reactivate"] or options["disconnect"]:
+        if not user.is_active:
+            yield "They cannot sign in until you --reactivate them."
+        elif not user.has_usable_password() and not accounts.uses_provider(user):
+            yield f"They have no password yet. `jointdash link {name}` prints a link that signs them in."

@@ -1,0 +1,79 @@
+"""An account as a whole, apart from its roles: its address, its ways of signing in, and whether it is open."""
+
+from typing import cast
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import CharField
+from django.utils import timezone
+
+from evaluations.core.errors import InputError
+from evaluations.models import VouchedEmail
+from evaluations.services.members import forget_password
+from evaluations.services.tokens import open_tokens
+
+
+def find_user(username: str) -> User:
+    if user := User.objects.filter(username=username).first():
+        return user
+    raise InputError(f"There is no user '{username}'. Add them with `jointdash member USER --role ROLE`.")
+
+
+def ensure_user(username: str) -> User:
+    if not is_valid("username", username):
+        raise InputError(f"'{username}' cannot be a user name. Use up to 150 letters, digits and @ . + - _")
+    return User.objects.filter(username=username).first() or User.objects.create_user(username)
+
+
+def is_valid(field: str, value: str) -> bool:
+    """Whether a field of User can hold the value."""
+    try:
+        cast(CharField, User._meta.get_field(field)).clean(value, None)
+    except ValidationError:
+        return False
+    return True
+
+
+def uses_provider(user: User) -> bool:
+    return settings.OIDC is not None and user.identities.filter(issuer=settings.OIDC.issuer).exists()
+
+
+def may_have_password(user: User) -> bool:
+    """A password would let someone back in whom the provider has shut out."""
+    return settings.PASSWORDS_ARE_ON and not uses_provider(user)
+
+
+@transaction.atomic
+def set_email(user: User, email: str, vouched: bool = False) -> None:
+    """`vouched` lets whoever proves the address to the provider take the account, so only an operator may say it."""
+    if not is_valid("email", email):
+        raise InputError(f"'{email}' is not an e-mail address.")
+    VouchedEmail.objects.filter(user=user).exclude(email=email.lower()).delete()
+    if vouched and email:
+        owner = VouchedEmail.objects.get_or_create(email=email.lower(), defaults={"user": user})[0].user
+        if owner != user:
+            raise InputError(f"{email} is the address of {owner}. Take it from them first, with --email ''.")
+    user.email = email
+    user.save(update_fields=["email"])
+
+
+def set_site_admin(user: User, is_admin: bool) -> None:
+    user.is_superuser = is_admin
+    user.save(update_fields=["is_superuser"])
+
+
+@transaction.atomic
+def deactivate(user: User) -> None:
+    """Their roles and their work stay. Nothing they held works again if the account is reopened."""
+    user.is_active = False
+    user.save(update_fields=["is_active"])
+    # Sessions, sign-in links and reset links are all signed with the password's hash.
+    forget_password(user)
+    open_tokens().filter(owner=user).update(ends_at=timezone.now())
+
+
+def reactivate(user: User) -> None:
+    user.is_active = True
+    user.save(update_fields=["is_active"])

@@ -1,0 +1,39 @@
+"""Mail a link that sets a new password."""
+
+import logging
+
+from django.conf import settings
+from django.contrib.auth.forms import PasswordResetForm
+from kombu.exceptions import KombuError
+
+from jointdash.celery import app
+
+logger = logging.getLogger(__name__)
+
+
+def can_mail_resets() -> bool:
+    """Without JOINTDASH_URL, a link's host would be the word of whoever asked for it."""
+    return bool(settings.PASSWORDS_ARE_ON and settings.MAIL_IS_SET_UP and settings.PUBLIC_URL)
+
+
+def ask_for_reset(email: str) -> bool:
+    """Leave even the look-up to a worker, so that the time an answer takes says nothing about who has an account."""
+    try:
+        app.send_task("mail_reset_link", [email], retry=False, expires=settings.PASSWORD_RESET_TIMEOUT)
+    except (KombuError, OSError) as error:
+        logger.warning("The broker did not take a request for a reset link: %s", error)
+        return False
+    return True
+
+
+def mail_reset_link(email: str) -> None:
+    """Django passes over accounts that are closed or have no password, as those of the provider have none."""
+    form = PasswordResetForm({"email": email})
+    if not can_mail_resets():
+        logger.error("No reset link was sent: this worker needs JOINTDASH_URL and JOINTDASH_EMAIL_URL.")
+    elif form.is_valid():
+        form.save(
+            domain_override=settings.PUBLIC_URL,
+            subject_template_name="account/reset_subject.txt",
+            email_template_name="account/reset_mail.txt",
+        )

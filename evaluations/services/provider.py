@@ -1,0 +1,108 @@
+"""The exchange with the OpenID Connect provider. Authlib checks the state, the signature and the token's claims."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.base_client import MismatchingIssuerError, MismatchingStateError, OAuthError
+from authlib.integrations.django_client import OAuth
+from django.conf import settings
+from django.http import HttpRequest
+from joserfc.errors import JoseError
+from requests import RequestException
+
+from evaluations.services.accounts import is_valid
+
+logger = logging.getLogger(__name__)
+
+TIMEOUT_SECONDS = 5
+LONGEST_SUBJECT = 255
+
+
+class NotSignedIn(Exception):
+    """In words for the person who tried."""
+
+    status = 403
+
+
+class ProviderDown(NotSignedIn):
+    status = 503
+
+
+@dataclass(frozen=True)
+class Person:
+    subject: str
+    # Empty unless the provider has verified it.
+    email: str
+    nickname: str
+
+
+def sign_in_address(request: HttpRequest, back_to: str) -> str:
+    """Where to send the browser. Its session keeps the state, the nonce and the PKCE verifier."""
+    with _explained():
+        return _client().authorize_redirect(request, back_to).url
+
+
+def person_who_came_back(request: HttpRequest) -> Person:
+    with _explained():
+        client = _client()
+        token = client.authorize_access_token(request)
+        # The provider's own reply could hold a `userinfo`; Authlib replaces it only after checking an ID token.
+        if "id_token" not in token:
+            raise OAuthError("missing_id_token")
+        claims = profile = token["userinfo"]
+        subject = claims["sub"]
+        if not isinstance(subject, str) or not 0 < len(subject) <= LONGEST_SUBJECT or not subject.isprintable():
+            raise OAuthError("invalid_subject")
+        # In this flow the standard lets a provider keep the address out of the ID token.
+        if "email_verified" not in claims and client.server_metadata.get("userinfo_endpoint"):
+            profile = client.userinfo(token=token)
+    email = str(profile.get("email") or "")
+    # ASCII only, since lowering other letters can turn one address into another.
+    verified = profile.get("email_verified") is True and email.isascii() and is_valid("email", email)
+    nickname = claims.get("preferred_username") or profile.get("preferred_username") or email
+    return Person(subject, email.lower() if verified else "", str(nickname))
+
+
+def _client() -> Any:
+    """A new one each time: nothing is fetched until someone signs in, and no withdrawn key is remembered."""
+    assert settings.OIDC is not None
+    return OAuth().register(
+        "provider",
+        client_id=settings.OIDC.client_id,
+        client_secret=settings.OIDC.client_secret,
+        issuer=settings.OIDC.issuer,
+        server_metadata_url=settings.OIDC.issuer.rstrip("/") + "/.well-known/openid-configuration",
+        client_kwargs={
+            "scope": "openid email profile",
+            "code_challenge_method": "S256",
+            "default_timeout": TIMEOUT_SECONDS,
+        },
+    )
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except MismatchingStateError:
+        raise NotSignedIn("This sign-in took too long, was already used, or began in another browser.") from None
+    except (RequestException, MismatchingIssuerError) as error:
+        _log(error)
+        raise ProviderDown("The sign-in service is not answering as it should. The server's log says why.") from None
+    # Authlib raises the built-in ones at a reply of the wrong shape.
+    except (AuthlibBaseError, JoseError, RuntimeError, ValueError, LookupError, TypeError, AttributeError) as error:
+        if getattr(error, "error", "") == "access_denied":
+            raise NotSignedIn("The sign-in was cancelled, or the sign-in service did not allow it.") from None
+        _log(error)
+        raise NotSignedIn("The sign-in service's answer was not accepted. The server's log says why.") from None
+
+
+def _log(error: Exception) -> None:
+    """A provider's words may quote the secret, and a visitor can choose those in the address."""
+    assert settings.OIDC is not None
+    words = str(error).replace(settings.OIDC.client_secret, "[secret]")
+    logger.warning("OpenID Connect failed with %s: %r", type(error).__name__, words[:500])

@@ -1,0 +1,78 @@
+"""Limits on guessing. They are counted in the database, so that every web process shares them."""
+
+import math
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from evaluations.models import SignInAttempt
+
+QUARTER, HOUR = timedelta(minutes=15), timedelta(hours=1)
+
+
+class Throttled(Exception):
+    def __init__(self, door: "Door", seconds: int) -> None:
+        self.door, self.seconds, self.minutes = door, seconds, math.ceil(seconds / 60)
+
+
+@dataclass(frozen=True)
+class Door:
+    """The most tries within `window` for one name, from one address, and for both together. 0 is no limit."""
+
+    key: str
+    too_many: str
+    window: timedelta
+    by_name: int = 0
+    by_address: int = 0
+    by_both: int = 0
+
+    def count(self, name: str, address: str) -> None:
+        """Count a try before it is judged, or raise Throttled. A refused one is not counted, so no wait grows.
+
+        Call it outside a transaction: tries made at the same moment must see each other.
+        """
+        name = _digest(name)
+        self._refuse_if_full(SignInAttempt.objects.all(), name, address)
+        now = timezone.now()
+        SignInAttempt.objects.filter(ends_at__lte=now).delete()
+        own = SignInAttempt.objects.create(door=self.key, name=name, address=address, ends_at=now + self.window)
+        try:
+            self._refuse_if_full(SignInAttempt.objects.exclude(pk=own.pk), name, address)
+        except Throttled:
+            own.delete()
+            raise
+
+    def forgive(self, name: str, address: str) -> None:
+        SignInAttempt.objects.filter(door=self.key, name=_digest(name), address=address).delete()
+
+    def _refuse_if_full(self, attempts: QuerySet[SignInAttempt], name: str, address: str) -> None:
+        now = timezone.now()
+        ends = attempts.filter(door=self.key, ends_at__gt=now).order_by("-ends_at").values_list("ends_at", flat=True)
+        limits = [
+            (self.by_name, ends.filter(name=name)),
+            (self.by_address, ends.filter(address=address)),
+            (self.by_both, ends.filter(name=name, address=address)),
+        ]
+        if opens := [end for most, counted in limits if most for end in counted[most - 1 : most]]:
+            raise Throttled(self, math.ceil((max(opens) - now).total_seconds()))
+
+
+SIGN_IN = Door("sign-in", "failed sign-ins", QUARTER, by_both=5, by_name=20, by_address=100)
+# Counted apart, so that nobody else's guesses can shut a person out of the browser they always use.
+KNOWN_BROWSER = Door("known-browser", "failed sign-ins", QUARTER, by_name=5)
+OWN_PASSWORD = Door("own-password", "wrong passwords", QUARTER, by_name=5)
+RESET = Door("reset", "requests for a reset link", HOUR, by_name=3, by_address=30)
+# Room for a rating party in one office.
+INVITATION = Door("invitation", "tries at this invitation", HOUR, by_both=200, by_name=500)
+PROVIDER = Door("provider", "unfinished sign-ins", QUARTER, by_address=300)
+
+
+def lift_lock(username: str) -> None:
+    SignInAttempt.objects.filter(name=_digest(username)).delete()
+
+
+def _digest(name: str) -> str:
+    return salted_hmac("jointdash.throttle", name, algorithm="sha256").hexdigest()

@@ -1,0 +1,95 @@
+"""Signing in through the OpenID Connect provider."""
+
+import time
+from datetime import timedelta
+from typing import cast
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.models import User
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_GET, require_http_methods
+
+from evaluations.forms.account import OwnPasswordForm
+from evaluations.services.accounts import uses_provider
+from evaluations.services.identities import account_of
+from evaluations.services.provider import NotSignedIn, person_who_came_back, sign_in_address
+from evaluations.services.throttle import PROVIDER
+from evaluations.views.account import asks_for_password, passes
+from evaluations.views.doors import PASSWORD_BACKEND, client_address, says_when_to_retry
+from evaluations.views.share import whole_address
+
+# The provider is asked again after this long, which is how soon closing an account there takes effect here.
+SESSION_LASTS = timedelta(hours=24)
+SECONDS_TO_CONNECT = 600
+NEXT, CONNECT_BY = "provider_next", "provider_connect_by"
+
+
+@login_not_required
+@require_GET
+@never_cache
+@says_when_to_retry
+def start(request: HttpRequest) -> HttpResponse:
+    _need_provider()
+    PROVIDER.count("", client_address(request))
+    then = request.GET.get("next", "")
+    then = then if then.startswith("/") and url_has_allowed_host_and_scheme(then, None) else reverse("home")
+    try:
+        address = sign_in_address(request, whole_address(request, reverse("provider-callback")))
+    except NotSignedIn as refusal:
+        return _refuse(request, refusal, then)
+    request.session[NEXT] = then
+    return HttpResponseRedirect(address)
+
+
+@login_not_required
+@require_GET
+@never_cache
+def callback(request: HttpRequest) -> HttpResponse:
+    _need_provider()
+    then, connect_by = request.session.get(NEXT, reverse("home")), request.session.get(CONNECT_BY)
+    connecting = request.user if connect_by and isinstance(request.user, User) else None
+    try:
+        person = person_who_came_back(request)
+        if request.session.pop(CONNECT_BY, None) and time.time() > connect_by:
+            raise NotSignedIn("Connecting took too long. Start again from your account page.")
+        user = account_of(person, connecting)
+    except NotSignedIn as refusal:
+        return _refuse(request, refusal, then)
+    PROVIDER.forgive("", client_address(request))
+    login(request, user, PASSWORD_BACKEND)
+    request.session.set_expiry(SESSION_LASTS)
+    if connecting:
+        messages.success(request, "Your account is connected.")
+    return HttpResponseRedirect(then)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@sensitive_post_parameters()
+@says_when_to_retry
+def connect(request: HttpRequest) -> HttpResponse:
+    """The form ends in a link, since the content security policy lets no form lead to another site."""
+    _need_provider()
+    user = cast(User, request.user)
+    if uses_provider(user):
+        return redirect("account")
+    form = OwnPasswordForm(user, asks_for_password(user), request.POST if request.method == "POST" else None)
+    if confirmed := passes(request, form):
+        request.session[CONNECT_BY] = time.time() + SECONDS_TO_CONNECT
+    return render(request, "account/connect.html", {"form": form, "confirmed": confirmed})
+
+
+def _need_provider() -> None:
+    if settings.OIDC is None:
+        raise Http404
+
+
+def _refuse(request: HttpRequest, refusal: NotSignedIn, then: str) -> HttpResponse:
+    return render(request, "account/not_signed_in.html", {"refusal": refusal, "next": then}, status=refusal.status)
