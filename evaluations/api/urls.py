@@ -6,6 +6,7 @@ from rest_framework.permissions import IsAuthenticated
 
 from evaluations.api import (
     arms,
+    audit,
     comparisons,
     experiments,
     judge,
@@ -32,6 +33,7 @@ ROUTES: dict[str, tuple[str, type[Endpoint]]] = {
     "members": (f"{PROJECT}members/", projects.Members),
     "member": (f"{PROJECT}members/<str:name>/", projects.Member),
     "invitation": (f"{PROJECT}invitation/", projects.Invitations),
+    "audit-log": (f"{PROJECT}audit-log/", audit.AuditLog),
     "secrets": (f"{PROJECT}secrets/", projects.Secrets),
     "secret": (f"{PROJECT}secrets/<str:name>/", projects.OneSecret),
     "tokens": (f"{PROJECT}tokens/", projects.Tokens),

@@ -1,5 +1,7 @@
 """What every command shares: --project, and the exit codes that scripts rely on."""
 
+import getpass
+import os
 import signal
 import sys
 import traceback
@@ -10,6 +12,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from evaluations.core.errors import InputError, ServerDown
+from evaluations.services.audit import Actor, Via, acting
 
 
 class Exit(IntEnum):
@@ -36,7 +39,9 @@ class JointdashCommand(BaseCommand):
         raise NotImplementedError
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if code := self.perform(**options):
+        with acting(_at_the_terminal):
+            code = self.perform(**options)
+        if code:
             sys.exit(code)
 
     def run_from_argv(self, argv: list[str]) -> None:
@@ -58,6 +63,15 @@ class JointdashCommand(BaseCommand):
             # Python would exit with 1, which tells a pipeline that the gate failed.
             traceback.print_exc()
             sys.exit(Exit.RUN_FAILED)
+
+
+def _at_the_terminal() -> Actor:
+    try:
+        account = getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run under a number that has no name.
+        account = str(os.getuid())
+    return Actor(via=Via.COMMAND, detail=f"system user {account}")
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,7 @@
 from evaluations.models.added_column import AddedColumn
 from evaluations.models.api_token import ApiToken, RunKey
 from evaluations.models.arm import Arm
+from evaluations.models.audit_entry import AuditEntry
 from evaluations.models.channel import Channel, Delivery, Event
 from evaluations.models.decision import Decision
 from evaluations.models.document import Document
@@ -28,6 +29,7 @@ __all__ = [
     "ApiToken",
     "Arm",
     "ArmAnswers",
+    "AuditEntry",
     "Channel",
     "Checkpoint",
     "Claim",

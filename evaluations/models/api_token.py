@@ -25,6 +25,10 @@ class ApiToken(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def in_words(self) -> str:
+        return f"the token {self.name} of {self.owner} (number {self.pk})"
+
 
 class RunKey(models.Model):
     """The idempotency key that a run was started with."""

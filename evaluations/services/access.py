@@ -23,6 +23,7 @@ class Action(Enum):
     CONNECT = ("have the server call an outside address", (Role.ENGINEER, Role.ADMIN))
     CONFIGURE = ("set up experiments, schedules, secrets or notifications", (Role.ENGINEER, Role.ADMIN))
     RUN = ("start or cancel runs", (Role.ENGINEER, Role.ADMIN))
+    AUDIT = ("read the audit log", (Role.MANAGER, Role.ENGINEER, Role.ADMIN))
     ADMINISTER = ("manage members", (Role.ADMIN,))
 
     def __init__(self, wording: str, roles: tuple[Role, ...]) -> None:

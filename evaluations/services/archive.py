@@ -6,15 +6,23 @@ from django.utils import timezone
 from evaluations.core.errors import InputError
 from evaluations.core.wording import listed
 from evaluations.models import Experiment, JudgedSet, TrafficLog
+from evaluations.services.audit import Kind, record
 
 
 @transaction.atomic
 def set_archived(thing: Experiment | JudgedSet | TrafficLog, archived: bool) -> None:
     if isinstance(thing, Experiment):
         if not archived:
-            JudgedSet.objects.filter(experiments=thing).update(archived_at=None)
-            TrafficLog.objects.filter(experiments=thing).update(archived_at=None)
+            restore_parts(thing)
     elif archived and (users := thing.experiments.filter(archived_at=None).values_list("name", flat=True)[:5]):
         raise InputError(f"{thing} is used by {listed(users)}. Archive that first, or give it another.")
     thing.archived_at = (thing.archived_at or timezone.now()) if archived else None
-    type(thing).objects.filter(pk=thing.pk).update(archived_at=thing.archived_at)
+    if type(thing).objects.filter(pk=thing.pk, archived_at__isnull=archived).update(archived_at=thing.archived_at):
+        record(thing, Kind.ARCHIVE, f"{'Archived' if archived else 'Restored'} the {thing._meta.verbose_name}.")
+
+
+def restore_parts(experiment: Experiment) -> None:
+    """Its judged set and its traffic log."""
+    for parts in (JudgedSet.objects.all(), TrafficLog.objects.defer("data")):
+        for part in parts.filter(experiments=experiment).exclude(archived_at=None):
+            set_archived(part, False)

@@ -9,11 +9,13 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
+from evaluations.core.before_after import Change, changes_between
 from evaluations.core.errors import InputError
 from evaluations.core.message import Message
 from evaluations.engines.destinations import origin_of, outside
 from evaluations.engines.webhook import host_of, new_secret
 from evaluations.models import Channel, Delivery, Event, Experiment, Project
+from evaluations.services.audit import Kind, record
 from evaluations.services.deliveries import queue_deliveries
 from evaluations.services.secrets import sealed, unsealed
 
@@ -37,7 +39,7 @@ def save_channel(
 
     In an edit, no `url` keeps the one that is stored.
     """
-    Project.objects.select_for_update().get(pk=project.pk)
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
     name, others = name.strip(), project.channels.exclude(pk=editing.pk) if editing else project.channels.all()
     if not 0 < len(name) <= 100 or not name.isprintable():
         raise InputError("Give the channel a name of one line, of up to 100 characters.")
@@ -52,6 +54,7 @@ def save_channel(
     if experiment and experiment.project_id != project.pk:
         raise InputError("That experiment is not in this project.")
     channel, secret = editing or Channel(project=project, kind=kind), None
+    before = _shown(project.channels.get(pk=editing.pk)) if editing else {}
     if kind == Channel.Kind.EMAIL:
         channel.recipients = _checked(recipients)
     elif (url := url.strip()) or not editing:
@@ -62,6 +65,12 @@ def save_channel(
     channel.name, channel.experiment, channel.site = name, experiment, site.rstrip("/") or channel.site
     channel.events = [each.value for each in EVENTS if each in events]
     channel.save()
+    changes = changes_between(before, _shown(channel))
+    if kind == Channel.Kind.WEBHOOK and url:
+        # A webhook's address is its key.
+        changes.append(Change("url", withheld="changed" if editing else "added"))
+    if changes:
+        record(project, Kind.CHANNELS, f"{'Changed' if editing else 'Added'} the channel {channel}.", changes)
     return channel, secret
 
 
@@ -71,6 +80,11 @@ def _moves(channel: Channel, url: str) -> bool:
         return bool(outside([origin_of(unsealed(channel.url_ciphertext))], [origin_of(url)]))
     except InputError:
         return True
+
+
+def _shown(channel: Channel) -> dict[str, object]:
+    shown = {name: getattr(channel, name) for name in ("name", "events", "recipients", "host")}
+    return shown | {"experiment": str(channel.experiment or "all")}
 
 
 def _checked(recipients: Sequence[str]) -> list[str]:
@@ -84,8 +98,10 @@ def _checked(recipients: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(recipients))
 
 
+@transaction.atomic
 def remove_channel(channel: Channel) -> None:
     channel.delete()
+    record(channel.project, Kind.CHANNELS, f"Removed the channel {channel}.")
 
 
 def send_test(channel: Channel) -> Delivery:

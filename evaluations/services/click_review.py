@@ -11,6 +11,7 @@ from evaluations.core.clicks import strength
 from evaluations.core.merging import MADE_BY_PEOPLE, merge_voices
 from evaluations.core.wording import counted
 from evaluations.models import ImportBatch
+from evaluations.services.audit import record_set_event
 from evaluations.services.labels import active_queries, read_voices
 from evaluations.services.rating_tasks import ask_people
 
@@ -81,5 +82,5 @@ def queue_review(batch: ImportBatch, most: int | None, by: User) -> int:
     if pairs := review_of(batch).unasked[:most]:
         ask_people(batch.judged_set, pairs)
         what = f"Queued {counted(len(pairs), 'pair')} from {batch} for review."
-        batch.judged_set.events.create(by=by.get_username(), what=what)
+        record_set_event(batch.judged_set, by, what)
     return len(pairs)

@@ -1,14 +1,18 @@
 """Record which arm was chosen from a report, and why."""
 
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.utils import timezone
 
+from evaluations.core.before_after import changes_between
 from evaluations.core.errors import InputError
 from evaluations.core.report import Recorded, Report
 from evaluations.core.verdict import describe_what_if, within_limits
 from evaluations.models import Run
+from evaluations.services.audit import Kind, record
 
 
+@transaction.atomic
 def record_decision(run: Run, report: Report, user: User, arm: str | None, reason: str) -> None:
     """`report` is the one that the person was looking at, with any what-if. No arm means that none is shipped."""
     if report.status != "finished":
@@ -32,6 +36,9 @@ def record_decision(run: Run, report: Report, user: User, arm: str | None, reaso
     latest = run.decisions.first()
     if not latest or latest.read().model_copy(update={"at": recorded.at}) != recorded:
         run.decisions.create(decided_by=user, document=recorded.model_dump_json())
+        before = {"arm": latest.read().arm} if latest else {}
+        what = f"Decided to ship {f'arm {arm}' if arm else 'no arm'}."
+        record(run, Kind.DECISIONS, what, changes_between(before, {"arm": arm, "reason": reason}), user)
 
 
 def _basis(report: Report) -> str | None:

@@ -6,9 +6,12 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 
+from evaluations.core.before_after import changes_between
 from evaluations.core.errors import InputError
+from evaluations.formats.text import show
 from evaluations.models import Document, JudgedSet, Label, Query
 from evaluations.services.agreement import PEOPLE, by_pair
+from evaluations.services.audit import Kind, record
 from evaluations.services.checks import drop_stale_checks, make_check
 from evaluations.services.labels import active_queries, mark_changed, read_voices
 from evaluations.services.remembered import remembered
@@ -76,3 +79,8 @@ def adjudicate(
     elif shown:
         make_check(judged_set, query.pk, doc_id, grade)
     mark_changed(judged_set)
+    what = (
+        f"{'Withdrew the adjudication of' if grade is None else 'Adjudicated'} {show(doc_id)} for {show(str(query))}."
+    )
+    before = {"grade": standing.grade, "note": standing.note} if standing else {}
+    record(judged_set, Kind.LABELS, what, changes_between(before, {"grade": grade, "note": note}), by)

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from evaluations.core.content import Content, content_of, size
 from evaluations.models import Document, JudgedSet, RatingTask, Run
+from evaluations.services.audit import record_set_event
 
 PART = 500
 STAGED = 0
@@ -78,7 +79,7 @@ def store_documents(judged_set: JudgedSet, contents: Mapping[str, Content], orig
 def upload_documents(judged_set: JudgedSet, contents: Mapping[str, Content], name: str, by: User | None) -> int:
     if added := store_documents(judged_set, contents, Document.Origin.UPLOAD):
         what = f"Added {added:,} document{'s' * (added != 1)} from {name}."
-        judged_set.events.create(by=by.get_username() if by else "", what=what)
+        record_set_event(judged_set, by, what)
     return added
 
 
@@ -99,9 +100,10 @@ def store_hit_documents(run: Run, judged_set: JudgedSet, doc_ids: Collection[str
     return store_documents(judged_set, fullest, Document.Origin.HITS)
 
 
+@transaction.atomic
 def show_fields(judged_set: JudgedSet, chosen: list[str], offered: list[str], by: User) -> None:
     shown = [] if set(chosen) >= set(offered) else chosen or NO_FIELDS
     if JudgedSet.objects.filter(pk=judged_set.pk).update(shown_fields=shown) and shown != judged_set.shown_fields:
         names = (", ".join(chosen) or "none") if shown else "all"
-        judged_set.events.create(by=by.get_username(), what=f"Chose the fields that raters see: {names}.")
+        record_set_event(judged_set, by, f"Chose the fields that raters see: {names}.")
     judged_set.shown_fields = shown

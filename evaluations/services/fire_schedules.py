@@ -15,6 +15,7 @@ from evaluations.core.cron import Cron
 from evaluations.core.errors import InputError
 from evaluations.core.wording import duration
 from evaluations.models import Job, Run, Schedule, ScheduleEvent
+from evaluations.services.audit import Actor, Kind, Via, acting, record
 from evaluations.services.end_run import end_run
 from evaluations.services.notify import notify_of_schedule
 from evaluations.services.schedules import Overlap, log, refuse_overlap
@@ -33,6 +34,7 @@ class _Taken(Exception):
     """Another scheduler has dealt with this time, or someone has just changed the schedule."""
 
 
+@acting(lambda: Actor(via=Via.SCHEDULE))
 def fire_schedules(now: datetime | None = None) -> None:
     now = now or timezone.now()
     due = Schedule.objects.filter(next_run_at__lte=now).select_related("experiment__project").order_by("next_run_at")
@@ -119,6 +121,8 @@ def _pass_over(
     with transaction.atomic():
         _advance(schedule, to)
         event = log(schedule, ScheduleEvent(due_at=schedule.next_run_at, outcome=outcome, run=run, detail=why))
+        if to is None:
+            record(schedule.experiment, Kind.SCHEDULES, f"Paused the schedule “{schedule}”. {why}")
         if notify:
             notify_of_schedule(event)
     schedule.next_run_at = to

@@ -1,38 +1,82 @@
-"""Invite raters by link."""
+"""Invite by link: any number of raters, or one person with any role.
+
+A link lets its holder make a new account, or join with the one they are signed in to. It never signs anyone in to an
+account that exists, which may belong to other projects.
+"""
 
 import secrets
 from datetime import timedelta
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.http import Http404
 from django.utils import timezone
 
-from evaluations.models import Claim, Invitation, Membership, Project, Role
+from evaluations.core.errors import InputError
+from evaluations.models import Invitation, Membership, Project, Role
+from evaluations.services.audit import Kind, record
+from evaluations.services.leftovers import close_invitations
+from evaluations.services.members import remove_member
 
 LASTS = timedelta(days=7)
+MOST_OPEN = 100
+
+
+def usable_invitations() -> QuerySet[Invitation]:
+    """Of both sorts. Only an admin may see one person's, and its link only when making it."""
+    vouched_for = Q(created_by__is_active=True) | Q(single_use=False, created_by=None)
+    return Invitation.objects.filter(vouched_for, ends_at__gt=timezone.now()).select_related("project")
 
 
 def open_invitations() -> QuerySet[Invitation]:
-    return Invitation.objects.filter(ends_at__gt=timezone.now()).select_related("project")
+    """The raters' links."""
+    return usable_invitations().filter(single_use=False)
 
 
+@transaction.atomic
 def invite(project: Project, by: User) -> Invitation:
     """One link serves a whole rating party, so an open one is given again."""
-    return open_invitations().filter(project=project).first() or project.invitations.create(
-        token=secrets.token_urlsafe(24), created_by=by, ends_at=timezone.now() + LASTS
+    return open_invitations().filter(project=project).first() or _make(project, by)
+
+
+@transaction.atomic
+def invite_person(project: Project, by: User, invitee: str, role: Role) -> Invitation:
+    """`invitee` only reminds the admins whom it was for."""
+    if usable_invitations().filter(project=project).count() >= MOST_OPEN:
+        raise InputError(f"A project can have {MOST_OPEN} open invitations. End one first.")
+    return _make(project, by, invitee=invitee, role=role, single_use=True)
+
+
+def _make(project: Project, by: User, **terms: object) -> Invitation:
+    made = project.invitations.create(
+        token=secrets.token_urlsafe(24), created_by=by, ends_at=timezone.now() + LASTS, **terms
     )
+    record(project, Kind.MEMBERS, f"Made {made.in_words}.", by=by)
+    return made
 
 
+@transaction.atomic
 def end_invitations(project: Project) -> None:
-    open_invitations().filter(project=project).update(ends_at=timezone.now())
+    close_invitations(open_invitations().filter(project=project))
 
 
+@transaction.atomic
+def end_invitation(project: Project, invitation_id: int) -> bool:
+    return close_invitations(project.invitations.filter(pk=invitation_id))
+
+
+@transaction.atomic
 def accept(invitation: Invitation, user: User) -> None:
-    """Someone who is already a member keeps their role."""
-    Membership.objects.get_or_create(project=invitation.project, user=user, defaults={"role": Role.RATER})
+    """Someone who is already a member keeps their role, and does not use the link up."""
+    project, role = invitation.project, invitation.role
+    if Membership.objects.get_or_create(project=project, user=user, defaults={"role": role})[1]:
+        if invitation.single_use and not invitation.close():
+            raise Http404
+        record(project, Kind.MEMBERS, f"{user} joined by {invitation.in_words}.", by=user)
 
 
 def remove_rater(project: Project, user_id: int) -> None:
     """Their labels stay."""
-    if project.memberships.filter(user=user_id, role=Role.RATER).delete()[0]:
-        Claim.objects.filter(user=user_id, task__judged_set__project=project, state=Claim.State.HELD).delete()
+    if membership := project.memberships.filter(user=user_id, role=Role.RATER).first():
+        remove_member(project.slug, membership.user.get_username())

@@ -9,6 +9,7 @@ from evaluations.core.judge_audit import Audit, audit_models
 from evaluations.core.merging import MADE_BY_PEOPLE, Voice
 from evaluations.core.wording import counted
 from evaluations.models import JudgedSet, Label
+from evaluations.services.audit import record_set_event
 from evaluations.services.judge_plan import shuffled
 from evaluations.services.labels import active_queries, read_voices
 from evaluations.services.rating_tasks import ask_people
@@ -44,5 +45,5 @@ def queue_sample(judged_set: JudgedSet, size: int, by: User) -> int:
         raise InputError("No model-labelled pair is waiting for a person's grade.")
     ask_people(judged_set, pairs)
     what = f"Asked people to grade a random sample of {counted(len(pairs), 'model-labelled pair')}."
-    judged_set.events.create(by=by.get_username(), what=what)
+    record_set_event(judged_set, by, what)
     return len(pairs)

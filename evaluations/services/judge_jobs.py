@@ -17,6 +17,7 @@ from evaluations.core.wording import counted
 from evaluations.engines.destinations import origin_of
 from evaluations.engines.outbound import check_early
 from evaluations.models import Judge, JudgedSet, JudgeJob, Label
+from evaluations.services.audit import record_set_event
 from evaluations.services.dispatch import SEND_AGAIN_AFTER
 from evaluations.services.judge_plan import plan_job
 from evaluations.services.leases import lease_time
@@ -35,7 +36,7 @@ def endpoint_of(judged_set: JudgedSet) -> Endpoint | None:
 def save_judge(judged_set: JudgedSet, endpoint: Endpoint, by: User) -> None:
     bind_secrets(judged_set.project.slug, {endpoint.secret_name: {origin_of(endpoint.url)}})
     Judge.objects.update_or_create(judged_set=judged_set, defaults=asdict(endpoint))
-    judged_set.events.create(by=by.get_username(), what=f"Set the model judge to {endpoint.model}.")
+    record_set_event(judged_set, by, f"Set the model judge to {endpoint.model}.")
 
 
 def key_for(judged_set: JudgedSet, endpoint: Endpoint) -> str:
@@ -67,7 +68,7 @@ def start_job(judged_set: JudgedSet, kind: str, most_pairs: int, cap_usd: Decima
                 cap=int(cap_usd * DOLLAR),
             )
             what = f"Asked the model {endpoint.model} to grade {counted(job.total, 'pair')}."
-            judged_set.events.create(by=job.started_by, what=what)
+            record_set_event(judged_set, by, what)
     except IntegrityError:
         raise InputError("A model is already at work on this set. Wait for it, or cancel it.") from None
     transaction.on_commit(send_judge_jobs)

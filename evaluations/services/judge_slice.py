@@ -13,6 +13,7 @@ from django.db.models.functions import Now
 from evaluations.core.errors import InputError
 from evaluations.engines import chat
 from evaluations.models import Document, JudgeAnswer, JudgedSet, JudgeJob, Label, Query
+from evaluations.services.audit import Kind, record
 from evaluations.services.judge_jobs import end_job, key_for, send_judge_jobs
 from evaluations.services.judge_plan import request_body
 from evaluations.services.labels import active_queries, mark_changed, read_voices
@@ -167,9 +168,11 @@ class _Slice:
             job.failures[answer.failure] = job.failures.get(answer.failure, 0) + 1
         else:
             name = f"{job.endpoint.model}, job {job.pk} (model-labelled)"
-            job.batch = job.batch or self.judged_set.batches.create(
-                file_name=name, source=Label.Source.MODEL, from_experiment=False
-            )
+            if job.batch is None:
+                job.batch = self.judged_set.batches.create(
+                    file_name=name, source=Label.Source.MODEL, from_experiment=False
+                )
+                record(self.judged_set, Kind.LABELS, f"Began adding labels from {name}.", by=job.started_by)
             query.labels.create(
                 doc_id=document.doc_id,
                 source=Label.Source.MODEL,

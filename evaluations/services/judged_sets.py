@@ -7,11 +7,12 @@ from pathlib import Path
 
 from django.db import transaction
 
-from evaluations.core import judged
+from evaluations.core import judged, wording
 from evaluations.core.scale import scale_for
 from evaluations.core.spec import JudgedSetSpec
 from evaluations.models import Document, ImportBatch, JudgedSet, Label, Project, Query
 from evaluations.models.packing import digest
+from evaluations.services.audit import Kind, record
 from evaluations.services.documents import store_documents
 from evaluations.services.label_rows import store_labels
 from evaluations.services.labels import BATCH, active_queries, mark_changed
@@ -60,6 +61,14 @@ def staged_judged_set(
         yield judged_set
     finally:
         JudgedSet.objects.filter(pk=judged_set.pk, published=False).delete()
+
+
+def publish_staged(judged_set: JudgedSet) -> None:
+    """Within the transaction that puts it to use."""
+    if JudgedSet.objects.filter(pk=judged_set.pk, published=False).update(published=True):
+        labels = Label.objects.filter(batch__judged_set=judged_set).count()
+        size = f"{wording.counted(labels, 'label')} and {wording.queries(judged_set.queries.count())}"
+        record(judged_set, Kind.LABELS, f"Added {size} from {judged_set}.")
 
 
 def _file_name(judged_set: JudgedSet) -> str:

@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 
 from evaluations.core.merging import Merged, Voice, merge_voices
 from evaluations.models import ImportBatch, JudgedSet, Label, Query
+from evaluations.services.audit import record_set_event
 from evaluations.services.staging import hidden_batch
 
 BATCH = 5000
@@ -58,7 +59,7 @@ def mark_changed(judged_set: JudgedSet, by: User | None = None, what: str = "") 
     """Call this after any change to what counts, so that reports offer a rescore. `what` goes in the history."""
     JudgedSet.objects.filter(pk=judged_set.pk).update(changed_at=Now())
     if what:
-        judged_set.events.create(by=by.get_username() if by else "", what=what)
+        record_set_event(judged_set, by, what)
 
 
 def add_batch(judged_set: JudgedSet, name: str, source: str, labels: Iterable[Label], by: User | None) -> ImportBatch:

@@ -12,6 +12,7 @@ from evaluations.core.errors import InputError
 from evaluations.core.lookup import LookupSpec
 from evaluations.engines.template import target
 from evaluations.models import DocumentLookup, JudgedSet
+from evaluations.services.audit import record_set_event
 from evaluations.services.secrets import read_secrets
 from jointdash.celery import DEFAULT_QUEUE, app
 
@@ -33,13 +34,13 @@ def lookup_secrets(judged_set: JudgedSet, spec: LookupSpec) -> dict[str, str]:
 def save_lookup(judged_set: JudgedSet, spec: LookupSpec, by: User) -> None:
     lookup_secrets(judged_set, spec)
     DocumentLookup.objects.update_or_create(judged_set=judged_set, defaults={"config": spec.model_dump_json()})
-    judged_set.events.create(by=by.get_username(), what=f"Set the lookup of documents to {target(spec.as_arm())}.")
+    record_set_event(judged_set, by, f"Set the lookup of documents to {target(spec.as_arm())}.")
 
 
 @transaction.atomic
 def remove_lookup(judged_set: JudgedSet, by: User) -> None:
     if DocumentLookup.objects.filter(judged_set=judged_set).delete()[0]:
-        judged_set.events.create(by=by.get_username(), what="Removed the lookup of documents.")
+        record_set_event(judged_set, by, "Removed the lookup of documents.")
 
 
 def start_lookup(judged_set: JudgedSet) -> None:

@@ -10,7 +10,9 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.db.models import Count, Max, QuerySet
 
+from evaluations.core.before_after import Change
 from evaluations.models import Document, Experiment, ImportBatch, JudgedSet, Label, Query, RatingTask
+from evaluations.services.audit import record_set_event
 from evaluations.services.documents import PART, stored
 from evaluations.services.label_rows import insert_labels
 from evaluations.services.labels import BATCH, mark_changed
@@ -60,7 +62,7 @@ def rename_set(judged_set: JudgedSet, name: str, by: User | None = None) -> None
         if settings["judged_set"].get("stored") == old:
             settings["judged_set"]["stored"] = judged_set.name
             Experiment.objects.filter(pk=pk).update(settings=orjson.dumps(settings).decode())
-    judged_set.events.create(by=by.get_username() if by else "", what=f"Changed the name from {old}.")
+    record_set_event(judged_set, by, f"Changed the name from {old}.", [Change("name", old, judged_set.name)])
 
 
 def copy_set(original: JudgedSet, name: str, by: User | None = None, for_file: bool = False) -> JudgedSet:

@@ -10,9 +10,13 @@ from django.db import transaction
 from django.urls import reverse
 from sesame.utils import get_token
 
+from evaluations.core.before_after import Change
 from evaluations.core.errors import InputError
-from evaluations.models import ApiToken, Identity, Membership, Role
+from evaluations.models import ApiToken, Identity, Membership, Project, Role
+from evaluations.services.audit import Kind, record
+from evaluations.services.leftovers import clear_leftovers
 from evaluations.services.projects import ensure_project, project_slug
+from evaluations.services.tokens import open_tokens, revoke_tokens
 
 FIRST_ADMIN = "admin"
 
@@ -25,15 +29,60 @@ def set_role(project: str, username: str, role: Role) -> User:
     except ValidationError:
         raise InputError(f"'{username}' cannot be a user name. Use up to 150 letters, digits and @ . + - _") from None
     user, _ = User.objects.get_or_create(username=username, defaults={"password": make_password(None)})
-    Membership.objects.update_or_create(project=ensure_project(project), user=user, defaults={"role": role})
+    found = _locked(ensure_project(project))
+    was = found.memberships.filter(user=user).values_list("role", flat=True).first()
+    if was != role:
+        Membership.objects.update_or_create(project=found, user=user, defaults={"role": role})
+        what = f"Changed the role of {user}." if was else f"Added {user}."
+        record(found, Kind.MEMBERS, what, [Change("role", was, str(role))])
+        clear_leftovers(found, user)
     return user
 
 
 @transaction.atomic
 def remove_member(project: str, username: str) -> None:
-    ApiToken.objects.filter(project__slug=project_slug(project), owner__username=username).delete()
-    if not Membership.objects.filter(project__slug=project_slug(project), user__username=username).delete()[0]:
-        raise InputError(f"'{username}' is not a member of the project '{project}'.")
+    membership = _membership(project, username)
+    found, user = _locked(membership.project), membership.user
+    if not found.memberships.filter(user=user).delete()[0]:
+        return
+    record(found, Kind.MEMBERS, f"Removed {user}.", [Change("role", membership.role)])
+    revoke_tokens(open_tokens().filter(project=found, owner=user))
+    found.tokens.filter(owner=user).delete()
+    clear_leftovers(found, user)
+
+
+@transaction.atomic
+def add_member(project: Project, username: str, role: Role) -> None:
+    """Only an account that exists, so that a slip in the name does not hold a role for whoever takes that name."""
+    if not User.objects.filter(username=username, is_active=True).exists():
+        raise InputError(f"There is no account named '{username}'. Check the spelling, or invite them by a link.")
+    if _locked(project).memberships.filter(user__username=username).exists():
+        raise InputError(f"{username} is a member already. Change their role in the list.")
+    set_role(project.slug, username, role)
+
+
+@transaction.atomic
+def change_member(project: Project, by: User, username: str, role: Role | None) -> None:
+    """No role removes them. Only an administrator of the installation may leave a project with no admin of its own."""
+    admins = _locked(project).memberships.filter(role=Role.ADMIN, user__is_active=True)
+    member = _membership(project.slug, username).user
+    if role != Role.ADMIN and not by.is_superuser and not admins.exclude(user=member).exists():
+        raise InputError(f"{username} is the only admin of {project}. Make someone else an admin first.")
+    if role:
+        set_role(project.slug, username, role)
+    else:
+        remove_member(project.slug, username)
+
+
+def _locked(project: Project) -> Project:
+    """Changes of members take turns, so that two admins cannot both step down, each counting on the other."""
+    return Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+
+
+def _membership(project: str, username: str) -> Membership:
+    if membership := Membership.objects.filter(project__slug=project_slug(project), user__username=username).first():
+        return membership
+    raise InputError(f"'{username}' is not a member of the project '{project}'.")
 
 
 def admin_without_password() -> User | None:

@@ -13,9 +13,12 @@ from evaluations.engines.destinations import destinations, origin_of
 from evaluations.engines.outbound import check_early
 from evaluations.formats.experiment import ExperimentData
 from evaluations.load.plan import Plans
-from evaluations.models import Arm, Experiment, ExperimentArm, JudgedSet, Project
+from evaluations.models import Arm, Experiment, ExperimentArm, Project
 from evaluations.models.packing import digest, pack
-from evaluations.services.judged_sets import staged_judged_set
+from evaluations.services.archive import restore_parts
+from evaluations.services.audit import Kind, record
+from evaluations.services.audit_experiment import record_save, snapshot
+from evaluations.services.judged_sets import publish_staged, staged_judged_set
 from evaluations.services.pinned_run import check_pinned_run
 from evaluations.services.planning import plans_for
 from evaluations.services.projects import ensure_project
@@ -52,12 +55,14 @@ def save_experiment(
     )
     with staged as judged_set, transaction.atomic():
         bind_secrets(project_name, destinations(spec.live_arms))
-        JudgedSet.objects.filter(pk=judged_set.pk).update(published=True, archived_at=None)
+        publish_staged(judged_set)
         log = data.traffic_log
         if data.traffic and log is None:
             log = store_log(project, data.traffic, Path(spec.traffic.log or "").name).pk
-        if log:
-            project.traffic_logs.filter(pk=log).update(archived_at=None)
+        named = Experiment.objects.filter(pk=editing.pk) if editing else project.experiments.filter(name=spec.name)
+        # Locked, so that the audit log compares with what this save really replaces.
+        earlier = named.select_for_update(no_key=True).defer("column_files").first()
+        before = snapshot(earlier) if earlier else None
         if editing:
             unchanged = {"updated_at": seen_at} if seen_at else {}
             if not Experiment.objects.filter(pk=editing.pk, **unchanged).update(name=spec.name):
@@ -78,6 +83,10 @@ def save_experiment(
             ExperimentArm(experiment=experiment, arm=_arm(project, arm, data.rankings.get(arm.name)), position=place)
             for place, arm in enumerate(spec.arms)
         )
+        if earlier and earlier.archived_at:
+            record(experiment, Kind.ARCHIVE, "Restored the experiment.")
+        restore_parts(experiment)
+        record_save(experiment, before)
     return experiment
 
 

@@ -6,10 +6,12 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
+from evaluations.core.before_after import changes_between
 from evaluations.core.cron import read_cron
 from evaluations.core.errors import InputError
 from evaluations.core.narrowing import JOBS, narrowed
 from evaluations.models import Experiment, Run, Schedule, ScheduleEvent
+from evaluations.services.audit import Kind, record
 from evaluations.services.start_run import start_run
 
 MOST_SCHEDULES = 20
@@ -31,34 +33,43 @@ def save_schedule(
     if editing is None:
         if others.count() >= MOST_SCHEDULES:
             raise InputError(f"An experiment can have {MOST_SCHEDULES} schedules. Delete one first.")
-        return experiment.schedules.create(**when, jobs=chosen, next_run_at=first)
+        added = experiment.schedules.create(**when, jobs=chosen, next_run_at=first)
+        record(experiment, Kind.SCHEDULES, f"Added the schedule “{added}”.")
+        return added
     row = experiment.schedules.filter(pk=editing.pk)
+    before = row.values(*when, "jobs").first() or {}
     # A paused schedule stays paused, and a time that is waiting its turn is kept if the times are the same.
     row.exclude(next_run_at=None).exclude(**when).update(next_run_at=first)
     row.update(**when, jobs=chosen)
     editing.refresh_from_db()
+    if changes := changes_between(before, when | {"jobs": chosen}):
+        record(experiment, Kind.SCHEDULES, f"Changed the schedule “{editing}”.", changes)
     return editing
 
 
+@transaction.atomic
 def set_paused(schedule: Schedule, paused: bool) -> None:
     """The times that pass during a pause are not made up."""
     next_run_at = None if paused else schedule.read_cron().next_after(timezone.now())
-    Schedule.objects.filter(pk=schedule.pk, next_run_at__isnull=not paused).update(next_run_at=next_run_at)
+    if Schedule.objects.filter(pk=schedule.pk, next_run_at__isnull=not paused).update(next_run_at=next_run_at):
+        record(schedule.experiment, Kind.SCHEDULES, f"{'Paused' if paused else 'Resumed'} the schedule “{schedule}”.")
     schedule.refresh_from_db()
 
 
+@transaction.atomic
 def delete_schedule(schedule: Schedule) -> None:
     schedule.delete()
+    record(schedule.experiment, Kind.SCHEDULES, f"Deleted the schedule “{schedule}”.")
 
 
 def run_now(schedule: Schedule, user: User) -> Run:
     """Run its jobs once, leaving its times as they are."""
 
-    def record(run: Run) -> None:
+    def on_start(run: Run) -> None:
         refuse_overlap(run)
         log(schedule, ScheduleEvent(due_at=run.created_at, outcome="started", run=run, detail=f"By hand, by {user}."))
 
-    return start_run(schedule.experiment, user, always_new=True, jobs=schedule.jobs, on_start=record)
+    return start_run(schedule.experiment, user, always_new=True, jobs=schedule.jobs, on_start=on_start)
 
 
 class Overlap(InputError):

@@ -16,6 +16,7 @@ from evaluations.core.spec import ArmSpec
 from evaluations.engines.credentials import PEM_START, check_secrets, secret_names
 from evaluations.engines.destinations import destinations, origin_of, outside
 from evaluations.models import Project, Secret
+from evaluations.services.audit import Kind, record
 from evaluations.services.projects import ensure_project, project_slug
 from evaluations.services.secret_hosts import checked_hosts, hold_to_environment_hosts, hold_to_hosts
 from evaluations.services.secret_uses import every_use
@@ -70,6 +71,7 @@ def store_secret(project: str, name: str, value: str, hosts: Iterable[str] = ())
         bound = bound or sorted({host for use in every_use(owner) if use.secret == name for host in use.hosts})
         secret.hosts = "\n".join(bound)
         secret.save(update_fields=["hosts"])
+    record(owner, Kind.SECRETS, f"Stored the secret {name}.")
     return secret
 
 
@@ -87,9 +89,11 @@ def narrow_secret(project: str, name: str, hosts: Iterable[str]) -> Secret:
     return secret
 
 
+@transaction.atomic
 def remove_secret(project: str, name: str) -> None:
     if not Secret.objects.filter(project__slug=project_slug(project), name=name).delete()[0]:
         raise InputError(f"The project '{project}' has no secret {name}.")
+    record(ensure_project(project), Kind.SECRETS, f"Removed the secret {name}.")
 
 
 @transaction.atomic

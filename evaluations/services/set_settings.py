@@ -5,10 +5,12 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import transaction
 
+from evaluations.core.before_after import changes_between
 from evaluations.core.errors import InputError
 from evaluations.core.scale import Step
 from evaluations.core.wording import listed
 from evaluations.models import JudgedSet, Label
+from evaluations.services.audit import record_set_event
 from evaluations.services.checks import refresh_checks
 from evaluations.services.manage_sets import rename_set
 from evaluations.services.rating_queue import lock
@@ -35,8 +37,14 @@ def change_settings(judged_set: JudgedSet, by: User, steps: list[Step], **settin
             rename_set(judged_set, changed.pop("name"), by)
         if changed:
             JudgedSet.objects.filter(pk=judged_set.pk).update(**changed)
-            judged_set.events.create(by=by.get_username(), what=f"Changed {listed(WORDS[name] for name in changed)}.")
+            changes = changes_between(_worded({name: getattr(judged_set, name) for name in changed}), _worded(changed))
+            record_set_event(judged_set, by, f"Changed {listed(WORDS[name] for name in changed)}.", changes)
         judged_set.refresh_from_db()
         if "raters_per_pair" in changed:
             recount(judged_set)
     refresh_checks(judged_set)
+
+
+def _worded(settings: dict[str, Any]) -> dict[str, Any]:
+    grades = {f"grade {grade}": ": ".join(filter(None, words)) for grade, *words in settings.get("steps", [])}
+    return {name: value for name, value in settings.items() if name != "steps"} | grades

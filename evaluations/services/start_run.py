@@ -13,6 +13,7 @@ from evaluations.engines.destinations import origin_of
 from evaluations.engines.outbound import check_early
 from evaluations.models import ArmAnswers, Experiment, Job, Run
 from evaluations.models.packing import pack, unpack
+from evaluations.services.audit import Kind, record
 from evaluations.services.dispatch import send_queued
 from evaluations.services.judged_sets import read_queries
 from evaluations.services.labels import read_merged
@@ -86,6 +87,7 @@ def start_run(
         for job in rows:
             job.run, job.status = run, Job.Status.QUEUED if job.kind == rows[0].kind else Job.Status.WAITING
         Job.objects.bulk_create(rows)
+        record(run, Kind.RUNS, f"Started run {run.pk}{', with load' if plans else ''}.", by=user)
         if on_start:
             on_start(run)
         transaction.on_commit(send_queued)

@@ -5,12 +5,15 @@ from datetime import timedelta
 from hashlib import sha256
 
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from evaluations.core.before_after import changes_between
 from evaluations.core.errors import InputError
 from evaluations.models import ApiToken, Project, Role
 from evaluations.services.access import Action, allowed, may, token_in_use
+from evaluations.services.audit import Kind, record
 
 PREFIX = "jd_"
 USE_NOTED_EVERY = timedelta(minutes=1)
@@ -30,14 +33,17 @@ def roles_to_give(user: User, project: Project) -> list[Role]:
     return [role for role in TOKEN_ROLES if {action for action in Action if role in action.roles} <= own]
 
 
+@transaction.atomic
 def make_token(project: Project, owner: User, name: str, role: str, days: int | None) -> str:
     if role not in roles_to_give(owner, project):
         raise InputError(f"{owner} cannot make a token with the role {role} in {project}.")
     token = PREFIX + secrets.token_urlsafe(32)
     ends_at = timezone.now() + timedelta(days=days) if days else None
-    project.tokens.create(
+    made = project.tokens.create(
         owner=owner, name=name, role=role, digest=_digest(token), last_characters=token[-4:], ends_at=ends_at
     )
+    terms = {"role": str(role), "lasts": f"{days} days" if days else "until revoked"}
+    record(project, Kind.TOKENS, f"Made {made.in_words}.", changes_between({}, terms))
     return token
 
 
@@ -50,7 +56,17 @@ def tokens_seen_by(user: User, project: Project) -> QuerySet[ApiToken]:
 
 
 def revoke_token(user: User, project: Project, token_id: int) -> bool:
-    return bool(tokens_seen_by(user, project).filter(pk=token_id).update(ends_at=timezone.now()))
+    return revoke_tokens(tokens_seen_by(user, project).filter(pk=token_id))
+
+
+@transaction.atomic
+def revoke_tokens(tokens: QuerySet[ApiToken]) -> bool:
+    revoked = [
+        each for each in tokens if tokens.filter(pk=each.pk, ends_at=each.ends_at).update(ends_at=timezone.now())
+    ]
+    for each in revoked:
+        record(each.project, Kind.TOKENS, f"Revoked {each.in_words}.")
+    return bool(revoked)
 
 
 def token_for(text: str) -> ApiToken | None:

@@ -18,8 +18,8 @@ from evaluations.formats.grades import GradeScale, ScaleError
 from evaluations.formats.judged import read_judged
 from evaluations.formats.rankings import read_rankings
 from evaluations.formats.text import fault, show
-from evaluations.models import JudgedSet, Project, Run
-from evaluations.services.judged_sets import staged_judged_set
+from evaluations.models import Project, Run
+from evaluations.services.judged_sets import publish_staged, staged_judged_set
 from evaluations.services.save_experiment import save_experiment
 from evaluations.services.score_files import files_spec
 from evaluations.services.start_run import start_run
@@ -96,5 +96,5 @@ def _store(project: Project, user: User, data: ExperimentData) -> Run:
         # Two uploads under one name take turns, so that each run has its own files.
         Project.objects.select_for_update(no_key=True).get(pk=project.pk)
         _refuse_live_namesake(project, data.spec.name)
-        JudgedSet.objects.filter(pk=judged_set.pk).update(published=True)
+        publish_staged(judged_set)
         return start_run(save_experiment(project.slug, data), user, always_new=True)

@@ -1,4 +1,4 @@
-"""Joining a project as a rater."""
+"""Joining a project by an invitation."""
 
 from django.conf import settings
 from django.contrib.auth import login
@@ -11,7 +11,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
 from evaluations.forms.account import JoinForm
-from evaluations.services.invitations import accept, open_invitations
+from evaluations.models import Role
+from evaluations.services.invitations import accept, usable_invitations
 from evaluations.services.throttle import INVITATION
 from evaluations.views.doors import PASSWORD_BACKEND, client_address, remember_browser, says_when_to_retry
 
@@ -21,7 +22,7 @@ from evaluations.views.doors import PASSWORD_BACKEND, client_address, remember_b
 @sensitive_post_parameters()
 @says_when_to_retry
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
-    found = open_invitations().filter(token=token).first()
+    found = usable_invitations().filter(token=token).first()
     if found is None:
         return render(request, "run/closed.html", status=404)
     posted, user = request.method == "POST", request.user if isinstance(request.user, User) else None
@@ -33,5 +34,5 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
             accept(found, joining := user or form.save())
         if not user:
             login(request, joining, PASSWORD_BACKEND)
-        return remember_browser(redirect("rating"), joining.username)
+        return remember_browser(redirect("rating" if found.role == Role.RATER else found.project), joining.username)
     return render(request, "account/invitation.html", {"form": form, "invitation": found})

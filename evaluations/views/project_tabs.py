@@ -16,6 +16,8 @@ PROJECT_TABS = {
     "secrets/": ("Secrets", Action.CONFIGURE),
     "notifications/": ("Notifications", Action.CONFIGURE),
     "tokens/": ("API tokens", Action.READ),
+    "members/": ("Members", Action.ADMINISTER),
+    "audit-log/": ("Audit log", Action.AUDIT),
 }
 EXPERIMENT_TABS = {
     "": ("Overview", Action.READ),

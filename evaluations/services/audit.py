@@ -1,0 +1,95 @@
+"""Write the audit log, in the transaction of the change itself.
+
+No library serves. django-auditlog and django-simple-history listen for a model's save, which the conditional UPDATEs
+and bulk inserts here never send, and they would copy an arm's JSON whole, with any key typed into it. django-pghistory
+needs PostgreSQL's triggers.
+"""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from evaluations.core.before_after import Change
+from evaluations.models import AuditEntry, Experiment, JudgedSet, Project, Run, TrafficLog
+
+Kind, Via = AuditEntry.Kind, AuditEntry.Via
+Subject = Project | Experiment | JudgedSet | TrafficLog | Run
+
+MOST_CHANGES, LONGEST_TEXT = 200, 2000
+
+logger = logging.getLogger("jointdash.audit")
+
+
+class Actor(NamedTuple):
+    name: str = ""
+    via: str = Via.PROGRAM
+    detail: str = ""
+
+
+_actor: ContextVar[Callable[[], Actor]] = ContextVar("actor", default=Actor)
+
+
+@contextmanager
+def acting(actor: Callable[[], Actor]) -> Iterator[None]:
+    """`actor` is asked at each entry, since the API learns whose token it has only once the request is under way."""
+    earlier = _actor.set(actor)
+    try:
+        yield
+    finally:
+        _actor.reset(earlier)
+
+
+def record(
+    subject: Subject, kind: str, what: str, changes: Sequence[Change] = (), by: User | str | None = None
+) -> None:
+    """`by` is for a change that is made with nobody signed in: by someone joining, or by a worker for them."""
+    actor = _actor.get()()
+    # Whoever can run a command can name any user in it.
+    name = actor.name or ("" if actor.via == Via.COMMAND else str(by or ""))
+    if len(changes) > MOST_CHANGES:
+        changes = [*changes[:MOST_CHANGES], Change("other changes", after=f"{len(changes) - MOST_CHANGES:,}")]
+    project = subject.experiment.project if isinstance(subject, Run) else getattr(subject, "project", subject)
+    entry = AuditEntry.objects.create(
+        project=project,
+        by=name,
+        via=actor.via,
+        via_detail=_one_line(actor.detail),
+        kind=kind,
+        subject=_one_line(_title(subject)),
+        subject_url="" if subject is project else subject.get_absolute_url(),
+        what=_one_line(what),
+        changes=[{key: text and _one_line(text) for key, text in each._asdict().items()} for each in changes],
+    )
+    transaction.on_commit(lambda: _emit(entry))
+
+
+@transaction.atomic
+def record_set_event(judged_set: JudgedSet, by: User | None, what: str, changes: Sequence[Change] = ()) -> None:
+    """For the set's own history too."""
+    judged_set.events.create(by=by.get_username() if by else "", what=what)
+    record(judged_set, Kind.LABELS, what, changes, by)
+
+
+def _title(subject: Subject) -> str:
+    if isinstance(subject, Project):
+        return ""
+    if isinstance(subject, Run):
+        return f"{subject} of {subject.experiment}"
+    return f"{str(subject._meta.verbose_name).capitalize()} {subject}"
+
+
+def _one_line(text: str) -> str:
+    line = "".join(each if each.isprintable() else " " for each in text[:LONGEST_TEXT])
+    return line + "…" * (len(text) > LONGEST_TEXT)
+
+
+def _emit(entry: AuditEntry) -> None:
+    names = ("id", "by", "via", "via_detail", "kind", "subject", "subject_url", "what", "changes")
+    facts: dict[str, Any] = {"project": entry.project.slug, "at": entry.at.isoformat()}
+    facts |= {name: getattr(entry, name) for name in names}
+    logger.info("%s", entry.what, extra={"audit": facts})

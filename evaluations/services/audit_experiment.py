@@ -1,0 +1,107 @@
+"""Tell the audit log what a save did to an experiment, whether it came from a form, a file or the API."""
+
+from typing import Any, NamedTuple
+
+from evaluations.core.before_after import Change, changes_between
+from evaluations.core.limits import keyed_bounds
+from evaluations.core.spec import ExperimentSpec
+from evaluations.core.wording import listed
+from evaluations.models import Arm, Experiment
+from evaluations.services.arm_changes import arm_changes
+from evaluations.services.audit import Kind, record
+
+OF_THE_VERDICT = {"objective", "weighting", "baseline", "gate"}
+
+
+class Snapshot(NamedTuple):
+    spec: ExperimentSpec
+    arms: dict[str, int]
+    judged_set: str
+    traffic_log: str | None
+    column_files: bytes
+
+
+def snapshot(experiment: Experiment) -> Snapshot:
+    row = Experiment.objects.filter(pk=experiment.pk)
+    set_id, set_name, log_id, log_name, columns = row.values_list(
+        "judged_set", "judged_set__name", "traffic_log", "traffic_log__name", "column_files"
+    ).get()
+    return Snapshot(
+        experiment.read_spec(),
+        dict(experiment.arms().values_list("name", "pk")),
+        f"{set_name} (number {set_id})",
+        f"{log_name} (number {log_id})" if log_id else None,
+        bytes(columns or b""),
+    )
+
+
+def record_save(experiment: Experiment, before: Snapshot | None) -> None:
+    after = snapshot(experiment)
+    if before is None:
+        given = _settings(after, with_defaults=False) | _limits(after.spec)
+        record(experiment, Kind.SETTINGS, "Created the experiment.", changes_between({}, given | {"name": None}))
+    else:
+        changes = changes_between(_settings(before), _settings(after))
+        if before.column_files != after.column_files:
+            changes.append(Change("the files of its own columns", withheld="changed"))
+        if changes:
+            record(experiment, Kind.SETTINGS, "Changed the settings.", changes)
+        _record_limits(experiment, before.spec, after.spec)
+    _record_arms(experiment, before, after)
+
+
+def _settings(state: Snapshot, with_defaults: bool = True) -> dict[str, Any]:
+    # A file names the labels' file and a form the stored set, though both may mean one set. The rows tell.
+    apart: dict[str, Any] = dict.fromkeys([*OF_THE_VERDICT, "arms", "constraints"], True)
+    apart |= {"judged_set": {"stored", "labels", "queries"}, "traffic": {"stored", "log"}}
+    settings = state.spec.model_dump(mode="json", exclude=apart, exclude_defaults=not with_defaults)
+    return settings | {"judged set": state.judged_set, "traffic log": state.traffic_log}
+
+
+def _limits(spec: ExperimentSpec) -> dict[str, Any]:
+    verdict = spec.model_dump(mode="json", include=OF_THE_VERDICT)
+    return keyed_bounds(spec.limits) | verdict | {"baseline": spec.baseline_name}
+
+
+def _record_limits(experiment: Experiment, before: ExperimentSpec, after: ExperimentSpec) -> None:
+    if not (changes := changes_between(_limits(before), _limits(after))):
+        return
+    was_pinned, pinned = (spec.gate and spec.gate.run for spec in (before, after))
+    if was_pinned != pinned:
+        what = f"Pinned run {pinned} for the gate." if pinned else f"Unpinned run {was_pinned}."
+    else:
+        parts = {part if (part := each.key.partition(".")[0]) in OF_THE_VERDICT else "limits" for each in changes}
+        what = f"Changed the {listed(sorted(parts))}."
+    record(experiment, Kind.LIMITS, what, changes)
+
+
+def _record_arms(experiment: Experiment, before: Snapshot | None, after: Snapshot) -> None:
+    was = {arm.name: arm for arm in before.spec.arms} if before else {}
+    now = {arm.name: arm for arm in after.spec.arms}
+    # An arm whose name has gone, and whose place a new name has, is taken to be that arm.
+    renamed = {new: old for old, new in zip(was, now, strict=False) if old not in now and new not in was}
+    for name in was:
+        if name not in now and name not in renamed.values():
+            record(experiment, Kind.ARMS, f"Removed arm {name}.")
+    for name, arm in now.items():
+        old = renamed.get(name, name)
+        changes = arm_changes(was.get(old), arm)
+        if before is None or old not in was:
+            record(experiment, Kind.ARMS, f"Added arm {name}.", changes)
+            continue
+        if _rankings_differ(before.arms[old], after.arms[name]):
+            changes.append(Change("the ranked results", withheld="changed"))
+        if old != name:
+            what = f"Replaced arm {old} with {name}." if changes else f"Renamed arm {old} to {name}."
+            record(experiment, Kind.ARMS, what, changes)
+        elif changes:
+            record(experiment, Kind.ARMS, f"Changed arm {name}.", changes)
+    if [name for name in was if name in now] != [name for name in now if name in was]:
+        record(experiment, Kind.ARMS, "Reordered the arms.", changes_between({"order": [*was]}, {"order": [*now]}))
+
+
+def _rankings_differ(before: int, after: int) -> bool:
+    if before == after:
+        return False
+    files = Arm.objects.filter(pk__in=[before, after]).values_list("rankings", flat=True)
+    return len({bytes(each or b"") for each in files}) > 1

@@ -1,0 +1,47 @@
+"""A project's audit log."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from evaluations.core.errors import InputError
+from evaluations.forms.audit import AuditFilter
+from evaluations.forms.problems import problems_of
+from evaluations.services.access import Action, find_project
+from evaluations.services.audit import Via
+from evaluations.services.audit_reading import as_csv, entries_seen_by, kinds_seen_by
+from evaluations.views.project_tabs import render_project
+
+ENTRIES_A_PAGE = 50
+
+
+@require_safe
+def audit_log(request: HttpRequest, slug: str) -> HttpResponse:
+    project = find_project(request.user, slug, Action.AUDIT)
+    entries = entries_seen_by(request.user, project)
+    chosen = AuditFilter(request.GET, entries)
+    content = {
+        "page": Paginator(chosen.qs if chosen.is_valid() else [], ENTRIES_A_PAGE).get_page(request.GET.get("page")),
+        "problems": problems_of(chosen.form),
+        "chosen": {name: value for name in chosen.filters if (value := request.GET.get(name))},
+        "kinds": kinds_seen_by(request.user, project),
+        "ways": list(Via),
+        "people": entries.exclude(by="").order_by("by").values_list("by", flat=True).distinct(),
+    }
+    return render_project(request, project, "audit-log/", "project/audit_log.html", content)
+
+
+@require_safe
+def download(request: HttpRequest, slug: str) -> HttpResponse:
+    chosen = AuditFilter(request.GET, entries_seen_by(request.user, find_project(request.user, slug, Action.AUDIT)))
+    if chosen.is_valid():
+        name = {"Content-Disposition": content_disposition_header(True, f"{slug}-audit-log.csv")}
+        try:
+            return HttpResponse(as_csv(chosen.qs), content_type="text/csv; charset=utf-8", headers=name)
+        except InputError as error:
+            messages.error(request, str(error))
+    return redirect(reverse("audit-log", args=[slug], query=request.GET))

@@ -1,0 +1,77 @@
+"""A project's members, and the invitations that are still open."""
+
+from typing import Any, cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from evaluations.core.errors import InputError
+from evaluations.forms.members import InviteForm, MemberForm
+from evaluations.models import Role
+from evaluations.services.access import Action, find_project, may
+from evaluations.services.invitations import end_invitation, invite_person, usable_invitations
+from evaluations.services.members import add_member, change_member
+from evaluations.views.project_tabs import render_project
+from evaluations.views.share import whole_address
+
+MEMBERS_A_PAGE = 50
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def members(request: HttpRequest, slug: str) -> HttpResponse:
+    project, user = find_project(request.user, slug, Action.ADMINISTER), cast(User, request.user)
+    adding = MemberForm(request.POST if "user" in request.POST else None, auto_id="add_%s")
+    inviting = InviteForm(request.POST if "invitee" in request.POST else None, auto_id="invite_%s")
+    content: dict[str, Any] = {"adding": adding, "inviting": inviting, "roles": Role.choices}
+    try:
+        if adding.is_valid():
+            name, role = adding.cleaned_data["user"], adding.cleaned_data["role"]
+            add_member(project, name, role)
+            messages.success(request, f"{name} has the role {role}.")
+            return redirect(request.path)
+        if inviting.is_valid():
+            # No redirect: a message would carry the link through a cookie.
+            made = invite_person(project, user, **inviting.cleaned_data)
+            content |= {"made": made, "link": whole_address(request, made.get_absolute_url())}
+            content["inviting"] = InviteForm(auto_id="invite_%s")
+    except InputError as error:
+        (adding if adding.is_valid() else inviting).add_error(None, str(error))
+    listed = project.memberships.select_related("user").order_by("user__username")
+    content |= {
+        "page": Paginator(listed, MEMBERS_A_PAGE).get_page(request.GET.get("page")),
+        "invitations": usable_invitations().filter(project=project).select_related("created_by").order_by("-pk"),
+        "superusers": User.objects.filter(is_superuser=True, is_active=True).order_by("username"),
+    }
+    return render_project(request, project, "members/", "project/members.html", content)
+
+
+@require_POST
+def change(request: HttpRequest, slug: str) -> HttpResponse:
+    project, user = find_project(request.user, slug, Action.ADMINISTER), cast(User, request.user)
+    form = MemberForm(request.POST)
+    try:
+        if form.is_valid():
+            name, role = form.cleaned_data["user"], form.cleaned_data["role"]
+            change_member(project, user, name, role)
+            messages.success(request, f"{name} has the role {role}.")
+        elif "remove" in request.POST and (name := form.cleaned_data.get("user")):
+            change_member(project, user, name, None)
+            messages.success(request, f"{name} is no longer a member of {project}.")
+        else:
+            messages.error(request, "Choose a member and a role.")
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect("members", slug) if may(user, project, Action.ADMINISTER) else redirect("home")
+
+
+@require_POST
+def end(request: HttpRequest, slug: str, invitation_id: int) -> HttpResponse:
+    if end_invitation(find_project(request.user, slug, Action.ADMINISTER), invitation_id):
+        messages.success(request, "The invitation is ended.")
+    return redirect("members", slug)
