@@ -1,22 +1,42 @@
-# See "Containers" in docs/operations.md.
+# See docs/deployment.md. Needs Compose 2.24 or later.
 x-jointdash: &jointdash
   build: .
   restart: unless-stopped
+  # The first process of a container ignores a SIGTERM that it has no handler for yet.
+  init: true
+  # Time for a worker to stop its load and mark the run as interrupted.
+  stop_grace_period: 30s
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # Whatever else is in .env, such as JOINTDASH_ARM_*, reaches the containers too.
+  env_file: [{path: .env, required: false}]
   environment:
+    JOINTDASH_HOME: /home/jointdash/.jointdash
     JOINTDASH_SECRET_KEY: ${JOINTDASH_SECRET_KEY:?set it to a long random string}
     JOINTDASH_URL: ${JOINTDASH_URL:-http://localhost:8000}
     JOINTDASH_EMAIL_URL: ${JOINTDASH_EMAIL_URL:-}
     JOINTDASH_EMAIL_FROM: ${JOINTDASH_EMAIL_FROM:-}
+    JOINTDASH_LOG_FORMAT: ${JOINTDASH_LOG_FORMAT:-json}
+    JOINTDASH_LOG_LEVEL: ${JOINTDASH_LOG_LEVEL:-info}
     DATABASE_URL: postgres://jointdash:${POSTGRES_PASSWORD:?set it to letters and digits}@postgres/jointdash
     REDIS_URL: redis://redis/0
+  volumes: ["home:/home/jointdash"]
+  # Compose stops services in the reverse of this order, so the database outlasts the workers.
   depends_on:
     migrate: {condition: service_completed_successfully}
+    postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
+
+x-check: &check
+  interval: 15s
+  timeout: 10s
+  retries: 3
+  start_period: 60s
 
 services:
   migrate:
     <<: *jointdash
-    command: migrate
+    command: setup
     restart: "no"
     depends_on:
       postgres: {condition: service_healthy}
@@ -24,15 +44,27 @@ services:
     <<: *jointdash
     command: web --host 0.0.0.0
     ports: ["127.0.0.1:8000:8000"]
+    healthcheck:
+      <<: *check
+      test: [CMD, jointdash, health, web]
   worker:
     <<: *jointdash
     command: worker
+    healthcheck:
+      <<: *check
+      test: [CMD, jointdash, health, worker]
   load-worker:
     <<: *jointdash
     command: worker --queue load
+    healthcheck:
+      <<: *check
+      test: [CMD, jointdash, health, load-worker]
   scheduler:
     <<: *jointdash
     command: scheduler
+    healthcheck:
+      <<: *check
+      test: [CMD, jointdash, health, scheduler]
   postgres:
     image: postgres:17
     restart: unless-stopped
@@ -47,10 +79,13 @@ services:
   redis:
     image: redis:7
     restart: unless-stopped
+    volumes: ["redis:/data"]
     healthcheck:
       test: [CMD, redis-cli, ping]
       interval: 3s
       retries: 20
 
 volumes:
+  home:
   postgres:
+  redis:

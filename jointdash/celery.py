@@ -3,6 +3,7 @@
 import os
 
 from celery import Celery
+from celery.signals import setup_logging
 from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "jointdash.settings")
@@ -37,3 +38,8 @@ else:
         "control_folder": folder,
         "polling_interval": 0.1,
     }
+
+
+@setup_logging.connect
+def keep_our_logging(**_: object) -> None:
+    """While this signal has a receiver, Celery leaves the log as the settings have made it."""

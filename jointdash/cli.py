@@ -12,6 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 from django.db import DatabaseError
 
+from jointdash.health import check_health
 from jointdash.home import migrate_if_needed
 
 USAGE = """\
@@ -28,6 +29,8 @@ usage: jointdash COMMAND [--help]
   ingest     import labels, queries, documents, traffic or click events
   export     write labels, queries or rankings for trec_eval or Quepid
   serve      start the web server, the workers and the scheduler
+  setup      migrate, and print the first administrator's sign-in link
+  health     check that one part of serve is well on this machine
 
   member     add a person to a project, or change their role or account
   link       print a one-time sign-in link
@@ -64,6 +67,8 @@ def main() -> None:
     if command in ("--help", "-h", "--version"):
         print(version("jointdash") if command == "--version" else USAGE)
         return
+    if command == "health":
+        sys.exit(check_health(sys.argv[2:]))
     # Forced, since a shell used for another Django project may have its own value.
     os.environ["DJANGO_SETTINGS_MODULE"] = "jointdash.settings"
     try:
@@ -72,7 +77,7 @@ def main() -> None:
         _refuse(str(error))
     # Django would exit with 1, which tells a pipeline that the gate failed.
     if command not in (*get_commands(), "help"):
-        nearest = get_close_matches(command, get_commands(), n=1)
+        nearest = get_close_matches(command, [*get_commands(), "health"], n=1)
         _refuse(f"There is no command '{command}'. " + (f"Did you mean '{nearest[0]}'?" if nearest else f"\n\n{USAGE}"))
     on_server = command == "run" and any(each.partition("=")[0] == "--server" for each in sys.argv)
     if command not in NEED_NO_TABLES and "--help" not in sys.argv and not on_server:

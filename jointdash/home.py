@@ -9,6 +9,8 @@ from django.core.management import call_command
 from django.db import connection
 from filelock import FileLock
 
+DEFAULT_HOME = "~/.jointdash"
+
 
 def open_home(path: str) -> Path:
     home = Path(path).expanduser().resolve()
@@ -31,10 +33,14 @@ def stored_secret_key(home: Path) -> str:
         return path.read_text().strip()
 
 
-def migrate_if_needed() -> None:
+def needs_migrating() -> bool:
     from django.db.migrations.executor import MigrationExecutor  # It cannot load before the settings have.
 
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def migrate_if_needed() -> None:
     with FileLock(settings.HOME / "migrate.lock"):
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if needs_migrating():
             call_command("migrate", verbosity=0, skip_checks=True)

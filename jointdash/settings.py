@@ -10,11 +10,12 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from jointdash import content_policy
-from jointdash.home import open_home, stored_secret_key
+from jointdash.home import DEFAULT_HOME, open_home, stored_secret_key
+from jointdash.logs import logging_settings
 from jointdash.provider import provider_from
 
 env = environ.Env()
-HOME = open_home(env.str("JOINTDASH_HOME", "") or "~/.jointdash")
+HOME = open_home(env.str("JOINTDASH_HOME", "") or DEFAULT_HOME)
 _PACKAGE = Path(__file__).parent
 # A wheel carries the templates and static files inside this package; a checkout has them beside it.
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
@@ -27,6 +28,14 @@ PUBLIC_URL = env.str("JOINTDASH_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(PUBLIC_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+if PUBLIC_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, urlsplit(PUBLIC_URL).netloc
+    # A script's token has been sent by then, and a redirect would only hide that.
+    SECURE_REDIRECT_EXEMPT = [r"^api/."]
+    SECURE_HSTS_SECONDS = env.int("JOINTDASH_HSTS_SECONDS", 24 * 3600)
+    # HSTS for subdomains, and browsers' preload lists, bind other people's sites. That is for the domain's owner.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 # Cookies ignore ports, so the default names would sign people out of other Django sites on localhost.
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "jointdash_session", "jointdash_csrf"
 
@@ -40,6 +49,9 @@ INSTALLED_APPS = [
     "django_htmx",
 ]
 MIDDLEWARE = [
+    "evaluations.views.request_log.RequestLogMiddleware",
+    "evaluations.views.status.ProbeMiddleware",
+    "evaluations.views.tls.ProxyTlsMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -144,13 +156,9 @@ STATICFILES_DIRS = [
 ]
 WHITENOISE_USE_FINDERS = True
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-}
+LOGGING = logging_settings(
+    env.str("JOINTDASH_LOG_FORMAT", "") or "text", env.str("JOINTDASH_LOG_LEVEL", "") or "warning"
+)
 
 MAIL_IS_SET_UP = bool(env.str("JOINTDASH_EMAIL_URL", ""))
 if MAIL_IS_SET_UP:

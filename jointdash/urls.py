@@ -47,6 +47,7 @@ from evaluations.views import (
     sets,
     share,
     sources,
+    status,
     tokens,
     traffic_import,
     traffic_logs,
@@ -70,6 +71,9 @@ def _report_page(route: str, view: View, name: str) -> list[URLPattern]:
 
 urlpatterns = [
     path("", projects.home, name="home"),
+    path("health/", status.health, name="health"),
+    path("ready/", status.ready, name="ready"),
+    path("status/", status.status, name="status"),
     path("sign-in/", account.SignIn.as_view(), name="sign-in"),
     path("sign-in/link/", account.LinkSignIn.as_view(), name="sign-in-link"),
     path("sign-in/oidc/", provider.start, name="provider-sign-in"),

@@ -7,6 +7,7 @@ from evaluations.models.decision import Decision
 from evaluations.models.document import Document
 from evaluations.models.document_lookup import DocumentLookup, LookupRequest
 from evaluations.models.experiment import Experiment, ExperimentArm
+from evaluations.models.heartbeat import Heartbeat, Part
 from evaluations.models.invitation import Invitation
 from evaluations.models.job import Checkpoint, Job, Lease
 from evaluations.models.judge import Judge, JudgeAnswer, JudgeJob
@@ -40,6 +41,7 @@ __all__ = [
     "Event",
     "Experiment",
     "ExperimentArm",
+    "Heartbeat",
     "Identity",
     "ImportBatch",
     "Invitation",
@@ -54,6 +56,7 @@ __all__ = [
     "Membership",
     "OnlineBatch",
     "OnlineTest",
+    "Part",
     "Project",
     "Query",
     "RatingPool",

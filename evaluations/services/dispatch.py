@@ -2,6 +2,7 @@
 
 import logging
 from datetime import timedelta
+from functools import cache
 
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -18,13 +19,28 @@ SEND_AGAIN_AFTER = timedelta(seconds=10)
 
 def send_queued() -> None:
     due = Job.objects.filter(Q(sent_at=None) | Q(sent_at__lt=Now() - SEND_AGAIN_AFTER), status=Job.Status.QUEUED)
-    for job_id, kind, private_queue in list(due.values_list("id", "kind", "run__private_queue")):
-        if due.filter(pk=job_id).update(sent_at=Now()):
-            queue = private_queue or (DEFAULT_QUEUE if kind == Job.Kind.QUALITY else LOAD_QUEUE)
+    was_drained = cache(is_drained)
+    for job_id, kind, private_queue, sent_at in list(due.values_list("id", "kind", "run__private_queue", "sent_at")):
+        queue = private_queue or (DEFAULT_QUEUE if kind == Job.Kind.QUALITY else LOAD_QUEUE)
+        if (sent_at is None or was_drained(queue)) and due.filter(pk=job_id).update(sent_at=Now()):
             try:
                 app.send_task("run_job", [job_id], queue=queue, retry=False)
             except (KombuError, OSError) as error:
                 logger.warning("The broker did not take job %s, which will be sent again: %s", job_id, error)
+
+
+def is_drained(queue: str) -> bool:
+    """Reminders wait for this. While messages lie in a queue its workers are busy or gone, and more would pile up."""
+    try:
+        with app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+            try:
+                return not connection.default_channel.queue_declare(queue).message_count
+            except connection.connection_errors + connection.channel_errors:
+                return True
+    except (KombuError, OSError):
+        # The sending that follows reports the fault.
+        return True
 
 
 def wake_blocked() -> None:

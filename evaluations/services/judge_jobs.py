@@ -18,7 +18,7 @@ from evaluations.engines.destinations import origin_of
 from evaluations.engines.outbound import check_early
 from evaluations.models import Judge, JudgedSet, JudgeJob, Label
 from evaluations.services.audit import record_set_event
-from evaluations.services.dispatch import SEND_AGAIN_AFTER
+from evaluations.services.dispatch import SEND_AGAIN_AFTER, is_drained
 from evaluations.services.judge_plan import plan_job
 from evaluations.services.leases import lease_time
 from evaluations.services.secrets import bind_secrets, read_stored_secret
@@ -89,8 +89,8 @@ def send_judge_jobs() -> None:
     due = JudgeJob.objects.filter(
         Q(sent_at=None) | Q(sent_at__lt=Now() - SEND_AGAIN_AFTER), status=JudgeJob.Status.QUEUED
     )
-    for job_id in list(due.values_list("pk", flat=True)):
-        if due.filter(pk=job_id).update(sent_at=Now()):
+    for job_id, sent_at in list(due.values_list("pk", "sent_at")):
+        if (sent_at is None or is_drained(DEFAULT_QUEUE)) and due.filter(pk=job_id).update(sent_at=Now()):
             try:
                 app.send_task("judge_slice", [job_id], queue=DEFAULT_QUEUE, retry=False)
             except (KombuError, OSError) as error:

@@ -37,6 +37,7 @@ def judge_slice(job_id: int) -> None:
     queued = JudgeJob.objects.filter(pk=job_id, status=Status.QUEUED)
     if shutting_down.is_set() or not queued.update(status=Status.RUNNING, heartbeat_at=Now()):
         return
+    logger.info("A slice of model job %s started", job_id, extra={"model_job": job_id})
     try:
         with _kept_alive(job_id):
             _Slice(JudgeJob.objects.select_related("judged_set__project").get(pk=job_id)).work()
@@ -47,6 +48,7 @@ def judge_slice(job_id: int) -> None:
     except Exception as error:
         logger.exception("Model job %s failed", job_id)
         end_job(job_id, Status.FAILED, f"The job hit a {type(error).__name__}. See the worker's log.")
+    logger.info("A slice of model job %s ended", job_id, extra={"model_job": job_id})
     _running(job_id).filter(done=F("total")).update(status=Status.FINISHED)
     if _running(job_id).update(status=Status.QUEUED, sent_at=None):
         send_judge_jobs()

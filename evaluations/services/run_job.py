@@ -23,6 +23,7 @@ from evaluations.models import ArmAnswers, Job, Run, SampleChunk
 from evaluations.models.packing import pack
 from evaluations.services.dispatch import wake_blocked
 from evaluations.services.end_run import end_run
+from evaluations.services.job_log import log_end, log_start
 from evaluations.services.leases import claim, kept_alive, release
 from evaluations.services.lookup_turns import wait_for_lookups
 from evaluations.services.peers import DatabasePeers
@@ -40,6 +41,7 @@ def run_job(job_id: int) -> None:
     job = Job.objects.select_related("run").filter(pk=job_id, status=Job.Status.QUEUED).first()
     if job is None or shutting_down.is_set() or not claim(job):
         return
+    began = log_start(job)
     control = Control(shutdown=shutting_down)
     try:
         with kept_alive(job, control):
@@ -55,6 +57,7 @@ def run_job(job_id: int) -> None:
         logger.exception("The %s failed", job)
         end_run(job.run, Run.Status.FAILED, f"The {job.kind} job hit a {type(error).__name__}. See the worker's log.")
     finally:
+        log_end(job, began)
         release(job)
     wake_blocked()
 

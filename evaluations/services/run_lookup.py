@@ -45,6 +45,7 @@ def run_lookup(lookup_id: int, shutdown: threading.Event) -> None:
         return
     if not (lookup := row.select_related("judged_set__project").first()):
         return
+    logger.info("%s started", lookup, extra={"set_id": lookup.judged_set_id})
     tally, host = _Tally(), target(lookup.spec.as_arm())
     ended: dict[str, object]
     try:
@@ -60,6 +61,7 @@ def run_lookup(lookup_id: int, shutdown: threading.Event) -> None:
     except Exception as error:
         logger.exception("%s failed", lookup)
         ended = {"outcome": f"The lookup hit a {type(error).__name__}. See the worker's log.", "failed": True}
+    logger.info("%s ended", lookup, extra={"set_id": lookup.judged_set_id, "failed": ended["failed"]})
     row.update(busy_until=None, ended_at=Now(), **ended)
 
 

@@ -27,6 +27,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 def messages(monkeypatch):
     sent = []
     monkeypatch.setattr(judge_jobs.app, "send_task", lambda name, ids, **_: sent.append(ids[0]))
+    monkeypatch.setattr(judge_jobs, "is_drained", lambda queue: not sent)
     return sent
 
 
@@ -293,6 +294,9 @@ def test_the_sweep_resends_a_lost_message_and_ends_a_dead_workers_job(desk, mess
     desk.save()
     desk.start()
     job, long_ago = messages.pop(), timezone.now() - timedelta(hours=1)
+    JudgeJob.objects.update(sent_at=long_ago)
+    sweep()
+    assert messages == [job]
     JudgeJob.objects.update(sent_at=long_ago)
     sweep()
     assert messages == [job]

@@ -3,6 +3,8 @@ from typing import Any
 
 from evaluations.management.base import JointdashCommand
 from evaluations.management.processes import end_with_parent
+from evaluations.models import Part
+from evaluations.services.heartbeats import beating
 from jointdash.celery import app
 
 
@@ -14,4 +16,5 @@ class Command(JointdashCommand):
 
     def perform(self, **options: Any) -> None:
         end_with_parent()
-        app.start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler", "--max-interval=1"])
+        with beating(Part.SCHEDULER):
+            app.start(["--quiet", "beat", "--scheduler=evaluations.management.beat:Scheduler", "--max-interval=1"])

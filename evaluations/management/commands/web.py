@@ -1,14 +1,27 @@
+import logging
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
 from django.db import connections
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from evaluations.management.base import JointdashCommand
 from evaluations.management.processes import end_with_parent
 from evaluations.management.serving import add_address_options, listen
 from jointdash.wsgi import application
+
+
+class SharedLog(Logger):
+    """gunicorn's lines join the product's, in their format and at their level."""
+
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.setLevel(logging.NOTSET)
+        self.error_log.propagate = True
+        logging.captureWarnings(True)
 
 
 class Server(BaseApplication):
@@ -45,7 +58,7 @@ class Command(JointdashCommand):
             # A report's address holds its whole what-if. This is the most that gunicorn allows.
             "limit_request_line": 8190,
             "graceful_timeout": 3,
-            "loglevel": "warning",
+            "logger_class": SharedLog,
             "control_socket_disable": True,
         }
         Server(settings).run()

@@ -2,16 +2,20 @@ import os
 import resource
 import warnings
 from argparse import ArgumentParser
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from celery.exceptions import SecurityWarning
 
 from evaluations.management.base import JointdashCommand
 from evaluations.management.processes import end_with_parent
+from evaluations.models import Part
+from evaluations.services.heartbeats import beating
 from jointdash.celery import DEFAULT_QUEUE, LOAD_QUEUE, app
 
 OPEN_FILES = 65536
+# The private queue of a `jointdash run` is not here: its worker takes no one else's jobs.
+PARTS = {DEFAULT_QUEUE: Part.WORKER, LOAD_QUEUE: Part.LOAD_WORKER}
 
 
 class Command(JointdashCommand):
@@ -38,4 +42,8 @@ class Command(JointdashCommand):
         # The warning is about pickled messages, and these workers accept only JSON.
         warnings.filterwarnings("ignore", category=SecurityWarning)
         os.environ["CELERY_SKIP_CHECKS"] = "1"
-        app.start(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}.{os.getpid()}@%h", *pool, *alone])
+        name = f"--hostname={queue}.{os.getpid()}@%h"
+        with ExitStack() as heartbeats:
+            for served in PARTS.keys() & queue.split(","):
+                heartbeats.enter_context(beating(PARTS[served]))
+            app.start(["--quiet", "worker", f"--queues={queue}", name, *pool, *alone])

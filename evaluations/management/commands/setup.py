@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.conf import settings
+from django.urls import reverse
+
+from evaluations.management.base import JointdashCommand
+from evaluations.management.serving import DEFAULT_PORT, LOOPBACK
+from evaluations.services.members import admin_without_password, sign_in_link
+from evaluations.services.projects import ensure_project
+
+
+class Command(JointdashCommand):
+    help = "Migrate the database, make the first project and administrator, and print a link that signs them in."
+
+    def perform(self, **options: Any) -> None:
+        ensure_project(options["project"])
+        print("The database is up to date.")
+        if admin := admin_without_password():
+            link = sign_in_link(settings.PUBLIC_URL or f"http://{LOOPBACK}:{DEFAULT_PORT}", admin, reverse("password"))
+            print(f"This link signs you in once, within a day, as {admin}:\n  {link}")

@@ -1,0 +1,86 @@
+"""Which parts of the installation are alive, what waits on those that are not, and how to start them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evaluations.models import Heartbeat, Job, Part, Run
+from evaluations.services.heartbeats import alive
+from evaluations.services.readiness import BROKER, OK, findings
+
+
+@dataclass(frozen=True)
+class Duty:
+    does: str
+    without: str
+    command: str
+
+
+DUTIES = {
+    Part.WORKER: Duty(
+        "Asks the judged queries, runs the model judge and lookups, starts scheduled runs and sends notifications.",
+        "Runs, model jobs and lookups wait until one is.",
+        "jointdash worker",
+    ),
+    Part.LOAD_WORKER: Duty(
+        "Times the arms under load, one job at a time.",
+        "A run waits for one before it times the arms.",
+        "jointdash worker --queue load",
+    ),
+    Part.SCHEDULER: Duty(
+        "Has the worker look for due schedules, lost messages and dead runs every few seconds.",
+        "Schedules do not start, and a run that loses its worker or its message stays as it is.",
+        "jointdash scheduler",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Missing:
+    headline: str
+    effect: str
+    command: str = ""
+
+
+NO_BROKER = Missing("Redis is not answering.", "No job starts until it is back.")
+
+
+@dataclass(frozen=True)
+class PartState:
+    part: Part
+    duty: Duty
+    processes: list[Heartbeat]
+
+
+def part_states() -> list[PartState]:
+    beats = list(alive().order_by("started_at"))
+    return [PartState(part, duty, [each for each in beats if each.part == part]) for part, duty in DUTIES.items()]
+
+
+def broker_is_up() -> bool:
+    return findings(BROKER)["broker"] == OK
+
+
+def missing_parts(needed: Iterable[Part], ask_broker: bool = True) -> list[Missing]:
+    """Name a part once for each process of it that is needed."""
+    found = [NO_BROKER] if ask_broker and not broker_is_up() else []
+    have, wanted = Counter(alive().values_list("part", flat=True)), Counter(needed)
+    for part, duty in DUTIES.items():
+        if have[part] >= wanted[part]:
+            continue
+        name = part.label.lower()
+        if have[part]:
+            headline, effect = f"Too few {name}s are alive.", f"A run needs {wanted[part]}, and has {have[part]}."
+        else:
+            headline, effect = f"No {name} is alive.", duty.without
+        found.append(Missing(headline, effect, duty.command))
+    return found
+
+
+def missing_for(run: Run) -> list[Missing]:
+    if run.private_queue:
+        return []
+    ahead = list(run.jobs.exclude(status=Job.Status.FINISHED).values_list("kind", "shard", "status"))
+    workers = {(Part.WORKER if kind == Job.Kind.QUALITY else Part.LOAD_WORKER, shard) for kind, shard, _ in ahead}
+    is_queued = any(status == Job.Status.QUEUED for *_, status in ahead)
+    return missing_parts([*(part for part, _ in workers), Part.SCHEDULER], ask_broker=is_queued)

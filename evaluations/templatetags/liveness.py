@@ -1,0 +1,25 @@
+"""The notice, on a page where someone waits, that a part which they wait for is not alive."""
+
+from django import template
+
+from evaluations.core.spec import ExperimentSpec
+from evaluations.models import Part, Run
+from evaluations.services.liveness import Missing, missing_for, missing_parts
+
+register = template.Library()
+
+
+@register.inclusion_tag("status/_missing.html")
+def needs(*parts: str) -> dict[str, list[Missing]]:
+    return {"missing": missing_parts(map(Part, parts))}
+
+
+@register.inclusion_tag("status/_missing.html")
+def needs_to_finish(run: Run) -> dict[str, list[Missing]]:
+    return {"missing": missing_for(run)}
+
+
+@register.inclusion_tag("status/_missing.html")
+def needs_to_start(spec: ExperimentSpec) -> dict[str, list[Missing]]:
+    senders = [Part.LOAD_WORKER] * spec.load.workers if spec.sends_load else []
+    return {"missing": missing_parts([Part.WORKER] * ("quality" in spec.jobs) + senders)}

@@ -1,0 +1,60 @@
+"""Whether the installation is well: two routes for probers, and a page for people."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.urls import resolve, reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from evaluations.services.liveness import broker_is_up, part_states
+from evaluations.services.readiness import BROKER, DATABASE, OK, findings
+from jointdash.health import SILENT_SECONDS
+
+PROBES = ("health", "ready")
+
+
+@login_not_required
+@never_cache
+@require_safe
+def health(request: HttpRequest) -> HttpResponse:
+    return JsonResponse({"status": OK})
+
+
+@login_not_required
+@never_cache
+@require_safe
+def ready(request: HttpRequest) -> HttpResponse:
+    found = findings(DATABASE, BROKER)
+    is_ready = set(found.values()) == {OK}
+    return JsonResponse({"status": OK if is_ready else "unavailable", **found}, status=200 if is_ready else 503)
+
+
+class ProbeMiddleware:
+    """A prober sends any Host, speaks plain HTTP and may follow no redirect, so it meets none of those checks."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self._get_response = get_response
+        self._probes = {reverse(name).rstrip("/"): resolve(reverse(name)) for name in PROBES}
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if match := self._probes.get(request.path_info.removesuffix("/")):
+            request.resolver_match = match
+            return match.func(request)
+        return self._get_response(request)
+
+
+@require_safe
+def status(request: HttpRequest) -> HttpResponse:
+    states, broker = part_states(), broker_is_up()
+    context = {
+        "states": states,
+        "broker_is_up": broker,
+        "uses_redis": bool(settings.REDIS_URL),
+        "is_well": broker and all(state.processes for state in states),
+        "silent_seconds": SILENT_SECONDS,
+    }
+    return render(request, "status/status.html", context)

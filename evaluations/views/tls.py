@@ -1,0 +1,37 @@
+"""Django's redirect to HTTPS, kept from going round in a loop behind a proxy that does not say the truth about TLS."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.core.exceptions import MiddlewareNotUsed
+from django.http import HttpRequest, HttpResponse
+
+PROTO = "HTTP_X_FORWARDED_PROTO"
+OVER_TLS = "jointdash_tls"
+_ASSUMED = "jointdash.tls_assumed"
+
+
+class ProxyTlsMiddleware:
+    """It must be listed above Django's security middleware, which redirects."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        if not settings.SECURE_SSL_REDIRECT:
+            raise MiddlewareNotUsed
+        self._get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        said = request.META.get(PROTO, "").partition(",")[0].strip().lower()
+        is_plain = said == "http" and OVER_TLS not in request.COOKIES
+        request.META |= {PROTO: "http" if is_plain else "https", _ASSUMED: not said}
+        response = self._get_response(request)
+        if is_plain and response.status_code == 301 and response["Location"].startswith("https://"):
+            # The inner of two proxies says "http" of every request. A browser keeps this cookie only if it was on TLS
+            # after all, and must then ask again, not remember the redirect.
+            response.status_code = 307
+            response.set_cookie(OVER_TLS, "1", secure=True, httponly=True, samesite="Lax")
+        return response
+
+    def process_view(self, request: HttpRequest, *_: object) -> None:
+        """The assumption only spares the redirect. A script that calls the port itself still gets http:// links."""
+        if request.META[_ASSUMED]:
+            del request.META[PROTO]
