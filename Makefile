@@ -20,6 +20,7 @@ benchmark: .venv/.dev
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.rating
+	$(BIN)/python -m benchmarks.people
 	$(BIN)/python -m benchmarks.imports
 	$(BIN)/python -m benchmarks.traffic_import
 	$(BIN)/python -m benchmarks.online

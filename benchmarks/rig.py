@@ -39,26 +39,31 @@ def server(delay_ms: float) -> Iterator[Server]:
         yield Server(process)
 
 
+def write_experiment(folder: Path, url: str, arms: int, **load: Any) -> Path:
+    (folder / "labels.csv").write_text("query,doc_id,grade\n" + "".join(f"{q},doc-1,3\n" for q in QUERIES[:200]))
+    (folder / "traffic.csv").write_text("query\n" + "\n".join(QUERIES))
+    response = {"hits": "hits", "id": "id", "title": "title", "pairs": "rerank_pairs", "server_ms": "took"}
+    settings = {
+        "name": "benchmark",
+        "judged_set": {"labels": "labels.csv"},
+        "traffic": {"log": "traffic.csv"},
+        "load": load,
+        "arms": [
+            {"name": f"arm {number}", "url": url, "params": {"q": "{{query}}"}, "response": response}
+            for number in range(arms)
+        ],
+    }
+    (folder / "experiment.yaml").write_text(yaml.safe_dump(settings))
+    return folder / "experiment.yaml"
+
+
 @contextmanager
 def experiment(url: str, arms: int = 1, **load: Any) -> Iterator[tuple[list[str], dict[str, str]]]:
     """The `jointdash run` command for this load, and its environment."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "labels.csv").write_text("query,doc_id,grade\n" + "".join(f"{q},doc-1,3\n" for q in QUERIES[:200]))
-        (folder / "traffic.csv").write_text("query\n" + "\n".join(QUERIES))
-        response = {"hits": "hits", "id": "id", "title": "title", "pairs": "rerank_pairs", "server_ms": "took"}
-        settings = {
-            "name": "benchmark",
-            "judged_set": {"labels": "labels.csv"},
-            "traffic": {"log": "traffic.csv"},
-            "load": load,
-            "arms": [
-                {"name": f"arm {number}", "url": url, "params": {"q": "{{query}}"}, "response": response}
-                for number in range(arms)
-            ],
-        }
-        (folder / "experiment.yaml").write_text(yaml.safe_dump(settings))
-        command = pinned(SENDER_CORE, sys.executable, "-m", "jointdash", "run", folder / "experiment.yaml", "--json")
+        path = write_experiment(folder, url, arms, **load)
+        command = pinned(SENDER_CORE, sys.executable, "-m", "jointdash", "run", path, "--json")
         yield command, os.environ | {"JOINTDASH_HOME": str(folder / "home"), "DATABASE_URL": "", "REDIS_URL": ""}
 
 

@@ -101,6 +101,13 @@ if DATABASES["default"].get("ENGINE", "").endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL",
     }
     DATABASES["default"]["TEST"] = {"NAME": HOME / "test.sqlite3"}
+elif DATABASES["default"].get("ENGINE", "").endswith("postgresql"):
+    # Each of the web server's threads keeps its connection, and tries it before a request, in case of a restart.
+    # Workers close theirs after every task. The address can overrule these, as in ?conn_max_age=0&connect_timeout=30.
+    DATABASES["default"] = {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True} | DATABASES["default"]
+    # A host that vanishes closes no connection, and would otherwise be waited on for hours.
+    _GIVE_UP = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    DATABASES["default"]["OPTIONS"] = _GIVE_UP | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False

@@ -17,6 +17,7 @@ from evaluations.views import (
     experiments,
     export_files,
     exports,
+    faults,
     guide,
     history,
     invitation,
@@ -69,6 +70,7 @@ def _report_page(route: str, view: View, name: str) -> list[URLPattern]:
     ]
 
 
+handler500 = faults.server_error
 urlpatterns = [
     path("", projects.home, name="home"),
     path("health/", status.health, name="health"),

@@ -2,18 +2,20 @@
 
 import http.client
 import json
+import math
 import random
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from urllib.parse import urlsplit
 from uuid import uuid4
 
+from tests.product import wait_for
+
 SET_UP = """
-import json
-from django.test import Client
 from evaluations.models import Document, JudgedSet, Query
 from evaluations.services.label_rows import store_labels
-from evaluations.services.members import set_role
 from evaluations.services.projects import ensure_project
 from evaluations.services.rating_tasks import ask_people
 
@@ -27,65 +29,106 @@ documents = (Document(judged_set=judged_set, doc_id=doc, origin=3, text="words "
 Document.objects.bulk_create(documents, batch_size=2000)
 ask_people(judged_set, pairs)
 judged_set.scale
-sessions = {{}}
-for number in range({raters}):
-    client = Client()
-    client.force_login(set_role("default", f"rater{{number}}", "rater"))
-    sessions[f"rater{{number}}"] = client.cookies["jointdash_session"].value
-print(json.dumps(sessions))
 """
 STORED = """
 import json
 from evaluations.models import Label
 print(json.dumps(list(Label.objects.filter(source="person").values_list("client_key", "rater", "doc_id", "grade"))))
 """
+SIGN_IN = """
+import json
+from django.test import Client
+from evaluations.services.members import set_role
+sessions = {{}}
+for name in {names!r}:
+    client = Client()
+    client.force_login(set_role("default", name, name.rstrip("0123456789")))
+    sessions[name] = client.cookies["jointdash_session"].value
+print(json.dumps(sessions))
+"""
 TOKEN, RUNNING_LOW = "x" * 32, 5
 
 
 def set_up(product, queries, pairs, raters):
     """A set with 100 labels for each query, and a queue that wants two raters a pair. Gives each rater's session."""
-    return json.loads(product.python(SET_UP.format(queries=queries, pairs=pairs, raters=raters)))
+    product.python(SET_UP.format(queries=queries, pairs=pairs))
+    return sign_in(product, [f"rater{number}" for number in range(raters)])
+
+
+def sign_in(product, names):
+    """Each name is a role and a number. Gives each one's session."""
+    return json.loads(product.python(SIGN_IN.format(names=names)))
 
 
 def stored(product):
     return sorted(map(tuple, json.loads(product.python(STORED))))
 
 
-def rate(link, name, session, most, pause):
-    """Grade a pair at a time, and send one request in ten twice. Gives what was sent and each wait in milliseconds."""
-    connection, draw = http.client.HTTPConnection(urlsplit(link).netloc, timeout=60), random.Random(name)
-    headers = {
-        "Cookie": f"jointdash_session={session}; jointdash_csrf={TOKEN}",
-        "X-CSRFToken": TOKEN,
-        "Content-Type": "application/json",
-        "Connection": "close",
-    }
-    sent, waits = [], []
+class Person:
+    """Someone who is signed in, without a browser."""
 
-    def exchange(*answers, stocked=False):
+    def __init__(self, link, name, session):
+        self.name, self._host = name, urlsplit(link).netloc
+        self._headers = {"Cookie": f"jointdash_session={session}; jointdash_csrf={TOKEN}", "X-CSRFToken": TOKEN}
+
+    def ask(self, path, posted=None, **headers):
+        """Gives the status, which is 0 for no answer, the body, and the wait in milliseconds."""
+        body = None if posted is None else json.dumps(posted)
+        headers |= self._headers | ({"Content-Type": "application/json"} if body else {})
         began = time.perf_counter()
-        connection.request(
-            "POST", "/rate/1/exchange/", json.dumps({"rater": name, "answers": answers, "stocked": stocked}), headers
-        )
-        response = connection.getresponse()
-        body = response.read()
-        waits.append(1000 * (time.perf_counter() - began))
-        assert response.status == 200, body[:200]
-        return json.loads(body)["held"]
+        with closing(http.client.HTTPConnection(self._host, timeout=60)) as connection:
+            try:
+                connection.request("POST" if body else "GET", path, body, headers)
+                response = connection.getresponse()
+                status, answer = response.status, response.read()
+            except (OSError, http.client.HTTPException) as error:
+                status, answer = 0, repr(error).encode()
+        return status, answer, 1000 * (time.perf_counter() - began)
 
-    held = exchange()
-    while held and len(sent) < most:
-        time.sleep(draw.uniform(0, 2 * pause))
-        (pair, *rest), key, grade = held, uuid4().hex, draw.randrange(4)
-        sent.append((key, name, pair["document"]["id"], grade))
-        given, stocked = {"key": key, "task": pair["task"], "action": "grade", "grade": grade}, len(rest) > RUNNING_LOW
-        for _ in range(1 + (draw.random() < 0.1)):
-            more = exchange(given, stocked=stocked)
-        held = rest if stocked else more
-    return sent, waits
+
+class Rater(Person):
+    """Like the workspace, it holds pairs ahead, and sends an answer again until the server says that it has it."""
+
+    def __init__(self, link, name, session):
+        super().__init__(link, name, session)
+        self.acknowledged, self.waits, self.faults = [], [], []
+
+    def _exchange(self, *answers, stocked=False):
+        def once():
+            posted = {"rater": self.name, "answers": answers, "stocked": stocked}
+            status, body, wait = self.ask("/rate/1/exchange/", posted)
+            if status != 200:
+                self.faults.append(status)
+                time.sleep(0.2)
+                return None
+            self.waits.append(wait)
+            return json.loads(body)
+
+        reply = wait_for(once, 120)
+        assert not reply["refused"], reply["refused"]
+        return reply["held"]
+
+    def rate(self, pause, most=math.inf, stop=None):
+        """Grade a pair at a time, and send one request in ten twice."""
+        held, draw, stop = self._exchange(), random.Random(self.name), stop or threading.Event()
+        while held and len(self.acknowledged) < most and not stop.wait(draw.uniform(0, 2 * pause)):
+            (pair, *rest), key, grade = held, uuid4().hex, draw.randrange(4)
+            given = {"key": key, "task": pair["task"], "action": "grade", "grade": grade}
+            stocked = len(rest) > RUNNING_LOW
+            for _ in range(1 + (draw.random() < 0.1)):
+                more = self._exchange(given, stocked=stocked)
+            self.acknowledged.append((key, self.name, pair["document"]["id"], grade))
+            held = rest if stocked else more
+
+
+def acknowledged(raters):
+    return sorted(answer for rater in raters for answer in rater.acknowledged)
 
 
 def rate_together(link, sessions, most, pause=0):
-    with ThreadPoolExecutor(len(sessions)) as pool:
-        each = list(pool.map(lambda rater: rate(link, *rater, most, pause), sessions.items()))
-    return sorted(answer for sent, _ in each for answer in sent), [wait for _, waits in each for wait in waits]
+    """Gives what was sent, and each wait in milliseconds."""
+    raters = [Rater(link, *each) for each in sessions.items()]
+    with ThreadPoolExecutor(len(raters)) as pool:
+        list(pool.map(lambda rater: rater.rate(pause, most), raters))
+    assert not (faults := [status for rater in raters for status in rater.faults]), faults
+    return acknowledged(raters), [wait for rater in raters for wait in rater.waits]

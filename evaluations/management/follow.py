@@ -15,6 +15,7 @@ from evaluations.models import Experiment, Run
 from evaluations.services.deliveries import deliver_for
 from evaluations.services.dispatch import drop_queue
 from evaluations.services.end_run import cancel_run, end_run
+from evaluations.services.outages import patiently
 from evaluations.services.planning import plans_of
 from evaluations.services.progress import progress_of
 from evaluations.services.start_run import start_run
@@ -74,7 +75,7 @@ def follow(run: Run, each_poll: Callable[[], None]) -> None:
     ) as bar:
         task = bar.add_task("", left="")
         while run.is_active:
-            progress = progress_of(run)
+            progress = patiently(lambda: progress_of(run))
             step = next((step for step in progress.steps if step.status != "finished"), progress.steps[-1])
             bar.update(task, description=progress.activity, completed=step.done, total=step.total or None)
             bar.update(task, left=progress.time_left, refresh=True)
@@ -85,8 +86,8 @@ def follow(run: Run, each_poll: Callable[[], None]) -> None:
                 say(", ".join(filter(None, [activity, count, progress.time_left])))
             if now - swept > SWEEP_SECONDS:
                 swept = now
-                attend(run)
-                sweep()
+                patiently(lambda: attend(run))
+                patiently(sweep)
             each_poll()
             time.sleep(POLL_SECONDS)
-            run.refresh_from_db(fields=["status", "problem"])
+            patiently(lambda: run.refresh_from_db(fields=["status", "problem"]))

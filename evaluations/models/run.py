@@ -31,6 +31,7 @@ class Run(models.Model):
     traffic_log = models.ForeignKey(TrafficLog, models.RESTRICT, null=True, related_name="runs")
     # A run started from the command line has a queue and a worker of its own, which last while the command attends.
     private_queue = models.CharField(max_length=60, blank=True)
+    # The sweep also sets it when it tries to store an ended run's missing report.
     attended_at = models.DateTimeField(null=True)
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="runs")
     # The due time of the schedule that started it.

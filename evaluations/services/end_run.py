@@ -1,6 +1,7 @@
 """Bring a run to its end, for whatever reason, and store its report."""
 
 from django.db import transaction
+from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from evaluations.core.build import build_report
@@ -8,6 +9,7 @@ from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import Report
 from evaluations.models import Checkpoint, Job, Run, StoredProfile, StoredReport
 from evaluations.models.packing import pack
+from evaluations.services.leases import lease_time
 from evaluations.services.notify import notify_of_run
 from evaluations.services.profiles import packed_profile
 from evaluations.services.reports import measured_facts
@@ -24,7 +26,7 @@ def end_run(run: Run, status: Run.Status, problem: str = "") -> None:
             if not _close(run, status, problem):
                 return
             notify_of_run(run, status, problem)
-        _store(_derive(run, status)[1])
+        _store_late(run, status)
         return
     report, rows = _derive(run, status)
     outcome = Run.Status(report.status)
@@ -32,6 +34,23 @@ def end_run(run: Run, status: Run.Status, problem: str = "") -> None:
         if _close(run, outcome, problem, Job.Status.FINISHED):
             _store(rows)
             notify_of_run(run, outcome, problem, report)
+
+
+def store_missing_reports() -> None:
+    """For a run whose process was killed between stopping it and storing what it had finished."""
+    ended = Run.objects.exclude(status__in=Run.ACTIVE).filter(ended_at__lt=Now() - lease_time())
+    untried = ended.filter(Q(attended_at=None) | Q(attended_at__lt=F("ended_at") + lease_time()))
+    # One more try and no more, since it may have been this very report that used up the memory.
+    if (run := untried.filter(reports=None).first()) and untried.filter(pk=run.pk).update(attended_at=Now()):
+        _store_late(run, Run.Status(run.status))
+
+
+def _store_late(run: Run, status: Run.Status) -> None:
+    _, rows = _derive(run, status)
+    with transaction.atomic():
+        Run.objects.select_for_update().values("pk").get(pk=run.pk)
+        if not run.reports.exists():
+            _store(rows)
 
 
 def _derive(run: Run, status: Run.Status) -> tuple[Report, tuple[StoredReport, bytes | None]]:

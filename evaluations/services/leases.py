@@ -43,6 +43,8 @@ def claim(job: Job) -> bool:
             if not active or not queued.update(**taken):
                 return False
             Lease.objects.filter(target__in=targets, expires_at__lt=Now()).delete()
+            # A worker that was killed as it handed on has left this run's leases, with little time on them.
+            job.run.leases.update(expires_at=Now() + lease_time())
             needed = sorted(targets - set(job.run.leases.values_list("target", flat=True)))
             Lease.objects.bulk_create(
                 Lease(target=each, run=job.run, expires_at=Now() + lease_time()) for each in needed
@@ -61,6 +63,14 @@ def release(job: Job) -> None:
     Job.objects.filter(pk=job.pk).update(holds_targets=False)
     if not job.run.jobs.filter(holds_targets=True).exists():
         job.run.leases.all().delete()
+
+
+def release_abandoned() -> None:
+    """Free what a worker held when it was killed. One that is only cut off has stopped sending by now."""
+    for job in Job.objects.filter(holds_targets=True, heartbeat_at__lt=Now() - lease_time()):
+        # Until its run is ended it may come back to life, as after an outage of the database.
+        if job.status != Job.Status.RUNNING:
+            release(job)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Sequence
+from functools import partial
 
 from django.db import transaction
 
@@ -26,6 +27,7 @@ from evaluations.services.end_run import end_run
 from evaluations.services.job_log import log_end, log_start
 from evaluations.services.leases import claim, kept_alive, release
 from evaluations.services.lookup_turns import wait_for_lookups
+from evaluations.services.outages import OUTAGE, patiently
 from evaluations.services.peers import DatabasePeers
 from evaluations.services.planning import job_size
 from evaluations.services.reports import frozen_facts, merged_chunks
@@ -42,24 +44,35 @@ def run_job(job_id: int) -> None:
     if job is None or shutting_down.is_set() or not claim(job):
         return
     began = log_start(job)
+    try:
+        if early_end := _work(job):
+            patiently(partial(end_run, job.run, *early_end), shutting_down)
+    finally:
+        log_end(job, began)
+        patiently(partial(release, job), shutting_down)
+    wake_blocked()
+
+
+def _work(job: Job) -> tuple[Run.Status, str] | None:
+    """Give how the run ends and why, if this job could not be finished."""
     control = Control(shutdown=shutting_down)
     try:
         with kept_alive(job, control):
             wait_for_lookups(list(job.run.leases.values_list("target", flat=True)), control)
             (_collect if job.kind == Job.Kind.QUALITY else _measure)(job, control)
-            _hand_on(job)
+            patiently(partial(_hand_on, job), shutting_down)
     except Stopped:
         why = "was shut down" if shutting_down.is_set() else "lost its hold on the targets"
-        end_run(job.run, Run.Status.INTERRUPTED, f"The worker {why} during the {job.kind} job.")
+        return Run.Status.INTERRUPTED, f"The worker {why} during the {job.kind} job."
+    except OUTAGE as error:
+        logger.warning("The %s lost the database: %s", job, error)
+        return Run.Status.INTERRUPTED, f"The database did not answer during the {job.kind} job."
     except InputError as error:
-        end_run(job.run, Run.Status.FAILED, str(error))
+        return Run.Status.FAILED, str(error)
     except Exception as error:
         logger.exception("The %s failed", job)
-        end_run(job.run, Run.Status.FAILED, f"The {job.kind} job hit a {type(error).__name__}. See the worker's log.")
-    finally:
-        log_end(job, began)
-        release(job)
-    wake_blocked()
+        return Run.Status.FAILED, f"The {job.kind} job hit a {type(error).__name__}. See the worker's log."
+    return None
 
 
 def _clients(run: Run, arms: Sequence[ArmSpec], grades: Grades) -> list[ArmClient]:
@@ -77,9 +90,8 @@ def _collect(job: Job, control: Control) -> None:
     queries = to_ask(facts.queries, facts.grades)
     clients, scored = _clients(run, run.spec.live_arms, facts.grades), len(facts.scored_queries)
     answers = collect_answers(clients, queries, control, run.spec.load.max_rate, scored, run.spec.quality)
-    ArmAnswers.objects.bulk_create(
-        ArmAnswers(run=run, arm=name, stopped=each.stopped, data=pack(each)) for name, each in answers.items()
-    )
+    rows = [ArmAnswers(run=run, arm=name, stopped=each.stopped, data=pack(each)) for name, each in answers.items()]
+    patiently(lambda: ArmAnswers.objects.bulk_create(rows, ignore_conflicts=True), shutting_down)
 
 
 def _measure(job: Job, control: Control) -> None:
@@ -102,10 +114,12 @@ def _measure(job: Job, control: Control) -> None:
 
     def keep(chunks: list[Chunk]) -> None:
         for chunk in chunks:
-            job.chunks.create(arm=chunk.arm, block=chunk.block, stopped=chunk.stopped, data=chunk.to_bytes())
+            store = partial(job.chunks.get_or_create, defaults={"stopped": chunk.stopped, "data": chunk.to_bytes()})
+            patiently(partial(store, arm=chunk.arm, block=chunk.block), shutting_down)
 
     def kept(block: int) -> list[Chunk]:
-        return merged_chunks(SampleChunk.objects.filter(job__run=run, job__kind=job.kind, block=block))
+        rows = SampleChunk.objects.filter(job__run=run, job__kind=job.kind, block=block)
+        return patiently(partial(merged_chunks, rows), shutting_down)
 
     peers = DatabasePeers(job, control) if run.spec.load.workers > 1 else Peers()
     with conducting(_clients(run, arms, facts.grades), workload, control, peers) as conductor:
@@ -119,6 +133,9 @@ def _measure(job: Job, control: Control) -> None:
 def _hand_on(job: Job) -> None:
     with transaction.atomic():
         if not Run.objects.select_for_update().filter(pk=job.run_id, status__in=Run.ACTIVE).values("pk").first():
+            return
+        if job.run.jobs.filter(pk=job.pk, status=Job.Status.FINISHED).exists():
+            # An earlier try went through, and queueing the next job again would send its load twice.
             return
         rest = job.run.jobs.exclude(pk=job.pk).exclude(status=Job.Status.FINISHED)
         if following := rest.first():

@@ -2,19 +2,23 @@
 
 from django.db.models.functions import Now
 
-from evaluations.models import Job, Run
+from evaluations.models import Job, LookupRequest, Run
 from evaluations.services.dispatch import send_queued
-from evaluations.services.end_run import end_run
+from evaluations.services.end_run import end_run, store_missing_reports
 from evaluations.services.judge_jobs import sweep_judge_jobs
-from evaluations.services.leases import lease_time
+from evaluations.services.leases import lease_time, release_abandoned
 from evaluations.services.staging import clear_abandoned
 
 
 def sweep() -> None:
     end_abandoned_runs()
+    release_abandoned()
     send_queued()
     sweep_judge_jobs()
+    if (lapsed := LookupRequest.objects.filter(expires_at__lt=Now())).exists():
+        lapsed.delete()
     clear_abandoned()
+    store_missing_reports()
 
 
 def end_abandoned_runs() -> None:

@@ -4,16 +4,14 @@ import itertools
 import json
 import shutil
 import signal
-import socket
-import subprocess
 import time
 from collections import Counter
 
 import pytest
-import redis
 
 from tests.engine import answering, dripping, endless, failing, hits
 from tests.product import wait_for
+from tests.servers import Redis
 
 pytestmark = pytest.mark.processes
 
@@ -95,27 +93,10 @@ def test_cancelling_lets_under_two_seconds_of_load_through(product, engine, expe
 def own_redis(product):
     if not shutil.which("redis-server"):
         pytest.skip("needs redis-server on PATH")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    product.env["REDIS_URL"], started = f"redis://127.0.0.1:{port}/0", []
-
-    def answers():
-        try:
-            return redis.Redis(port=port, host="127.0.0.1").ping()
-        except redis.ConnectionError:
-            return False
-
-    def start():
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-        started.append(subprocess.Popen(command, cwd=product.folder, stdout=subprocess.DEVNULL))
-        wait_for(answers)
-        return started[-1]
-
-    yield start
-    product.stop_all()
-    for server in started:
-        server.kill()
-        server.wait()
+    with Redis() as server:
+        product.env["REDIS_URL"] = server.url
+        yield server
+        product.stop_all()
 
 
 @pytest.mark.parametrize("after_requests", [3, 100])
@@ -123,14 +104,12 @@ def test_a_run_outlives_a_redis_restart_and_sends_nothing_twice(
     product, engine, experiment_file, own_redis, after_requests
 ):
     """Redis dies in the quality job, so that the latency job's message is lost, or in the latency job."""
-    server = own_redis()
     run = product.queue(experiment_file(engine.arm("A", answering(delay=0.1)), load=LONG | {"requests": 400}))
     workers(product)
     wait_for(lambda: len(engine.seen) >= after_requests)
-    server.kill()
-    server.wait()
+    own_redis.kill()
     time.sleep(3)
-    own_redis()
+    own_redis.start()
     report = ended(product, run)
     assert (report["status"], report["arms"][0]["requests"], len(engine.seen)) == ("finished", 400, QUALITY + 400)
 

@@ -1,0 +1,35 @@
+"""Wait out a short outage of the database, such as a restart."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, connection
+
+logger = logging.getLogger(__name__)
+
+OUTAGE = (OperationalError, InterfaceError)
+RETRY_SECONDS = 0.5
+
+Result = TypeVar("Result")
+
+
+def patiently(work: Callable[[], Result], give_up: threading.Event | None = None) -> Result:
+    """Try for as long as a lease lasts, and never inside a transaction.
+
+    `work` must be safe to repeat, since a commit may have gone through although its answer was lost.
+    """
+    give_up, until = give_up or threading.Event(), None
+    while True:
+        try:
+            return work()
+        except OUTAGE as error:
+            connection.close()
+            if until is None:
+                logger.warning("Waiting for the database: %s", error)
+                until = time.monotonic() + settings.LEASE_SECONDS
+            if time.monotonic() > until or give_up.wait(RETRY_SECONDS):
+                raise
