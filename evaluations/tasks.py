@@ -11,6 +11,7 @@ from evaluations.services.judge_slice import judge_slice
 from evaluations.services.lookup import send_due_lookups
 from evaluations.services.password_reset import mail_reset_link
 from evaluations.services.pooling import reorder_pools
+from evaluations.services.retention import prune
 from evaluations.services.run_lookup import run_lookup
 from evaluations.services.sweep import sweep
 from jointdash.celery import app
@@ -38,6 +39,11 @@ def sweep_runs() -> None:
             step()
         except Exception:
             logger.exception("The sweep failed at %s", step.__name__)
+
+
+@app.task(name="prune")
+def prune_old_data() -> None:
+    prune()
 
 
 @app.task(name="deliver")

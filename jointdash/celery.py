@@ -3,6 +3,7 @@
 import os
 
 from celery import Celery
+from celery.schedules import crontab
 from celery.signals import setup_logging
 from django.conf import settings
 
@@ -25,6 +26,8 @@ app.conf.update(
     broker_connection_max_retries=None,
     beat_schedule={"sweep": {"task": "sweep", "schedule": SWEEP_SECONDS, "options": {"expires": SWEEP_SECONDS}}},
 )
+# By the clock, so that a scheduler which is often restarted still comes to it.
+app.conf.beat_schedule["prune"] = {"task": "prune", "schedule": crontab(minute=17), "options": {"expires": 3000}}
 if settings.REDIS_URL:
     app.conf.broker_url = settings.REDIS_URL
     app.conf.broker_transport_options = {"socket_connect_timeout": 3}

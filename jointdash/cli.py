@@ -38,6 +38,10 @@ usage: jointdash COMMAND [--help]
   secret     store a secret for arms to send
   reseal     encrypt every secret again, after a change of JOINTDASH_SECRET_KEY
 
+  backup     write everything to one file
+  restore    fill an empty home or database from a backup
+  prune      remove old request samples, traffic logs and housekeeping
+
   web, worker and scheduler each start one part of serve.
 """
 NEED_NO_TABLES = {
@@ -45,6 +49,8 @@ NEED_NO_TABLES = {
     "agreement",
     "online",
     "sample_service",
+    "backup",
+    "restore",
     "help",
     "check",
     "migrate",

@@ -173,6 +173,19 @@ if MAIL_IS_SET_UP:
 DEFAULT_FROM_EMAIL = env.str("JOINTDASH_EMAIL_FROM", "") or f"jointdash@{urlsplit(PUBLIC_URL).hostname or 'localhost'}"
 EMAIL_TIMEOUT = 15
 
+
+def _days(name: str) -> int | None:
+    """A slip here would delete data, so nothing is guessed."""
+    text = env.str(name, "").strip()
+    if text and not (text.isdecimal() and len(text) <= 5 and int(text) > 0):
+        raise ImproperlyConfigured(f"{name} is a whole number of days from 1 to 99999. Unset it to keep everything.")
+    return int(text) if text else None
+
+
+KEEP_SAMPLES_DAYS = _days("JOINTDASH_KEEP_SAMPLES_DAYS")
+KEEP_TRAFFIC_DAYS = _days("JOINTDASH_KEEP_TRAFFIC_DAYS")
+KEEP_HOUSEKEEPING_DAYS = _days("JOINTDASH_KEEP_HOUSEKEEPING_DAYS")
+
 REDIS_URL = env.str("REDIS_URL", "")
 MAX_RATE = env.float("JOINTDASH_MAX_RATE", 0.0)
 LEASE_SECONDS = env.float("JOINTDASH_LEASE_SECONDS", 30.0)

@@ -24,7 +24,7 @@ from evaluations.services.uploads import temporary_files
 
 class LogOut(serializers.ModelSerializer):
     class Meta:
-        model, fields = TrafficLog, ["id", "name", "requests", "created_at", "archived_at"]
+        model, fields = TrafficLog, ["id", "name", "requests", "created_at", "archived_at", "pruned_at"]
 
 
 class LogDetail(LogOut):
@@ -33,8 +33,8 @@ class LogDetail(LogOut):
     class Meta(LogOut.Meta):
         fields = [*LogOut.Meta.fields, "summary"]
 
-    def get_summary(self, log: TrafficLog) -> dict[str, Any]:
-        return asdict(summarise(log.read()))
+    def get_summary(self, log: TrafficLog) -> dict[str, Any] | None:
+        return None if log.pruned_at else asdict(summarise(log.read()))
 
 
 class LogIn(Body):

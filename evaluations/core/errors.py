@@ -5,5 +5,9 @@ class InputError(Exception):
     """Something a user gave is wrong. The message says where, why and what to do."""
 
 
+class Pruned(InputError):
+    """What this needs was removed for its age."""
+
+
 class ServerDown(Exception):
     """A shared server did not answer, so what came of the request is unknown."""

@@ -12,7 +12,7 @@ from evaluations.core.report import Status
 from evaluations.core.samples import Chunk
 from evaluations.core.spec import ExperimentSpec
 from evaluations.core.traffic import Traffic
-from evaluations.core.workload import Workload, build_workload
+from evaluations.core.workload import KeptClasses, Workload, build_workload
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,13 @@ class RunFacts:
     column_files: Mapping[str, ColumnValues] = field(default_factory=dict)
     """By column, for those of the team's own that come from a file."""
     untested_limits: Mapping[str, Limit] = field(default_factory=dict)
+    kept_classes: KeptClasses | None = None
+    """Set if `log` was pruned, and has its arrival times but no queries."""
 
     @cached_property
     def workload(self) -> Workload:
+        if self.log and (kept := self.kept_classes):
+            return Workload(self.log, True, kept.query_classes, {}, kept.shares)
         return build_workload(self.queries, self.log, self.spec.classes, self.spec.row_names)
 
     @cached_property

@@ -37,6 +37,14 @@ class Workload:
         return 1 - len({(texts[place], rows[place] if rows else "") for place in np.unique(sent).tolist()}) / len(sent)
 
 
+@dataclass(frozen=True)
+class KeptClasses:
+    """What a run's scores still need of its workload once the log's queries are pruned."""
+
+    query_classes: list[str]
+    shares: dict[str, float]
+
+
 def _narrowed(rows: Sequence[str], names: Collection[str]) -> list[str]:
     kept = {
         row: row_text({name: value for name, value in row_values(row).items() if name in names}) for row in set(rows)

@@ -38,6 +38,9 @@ class Run(models.Model):
     scheduled_for = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
     ended_at = models.DateTimeField(null=True)
+    samples_pruned_at = models.DateTimeField(null=True)
+    # Packed `KeptClasses`, stored just before its traffic log is pruned.
+    kept_classes = models.BinaryField(null=True)
 
     class Meta:
         ordering = ["-id"]

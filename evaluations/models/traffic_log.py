@@ -2,16 +2,17 @@ import numpy as np
 from django.db import models
 from django.urls import reverse
 
+from evaluations.core.errors import Pruned
 from evaluations.core.traffic import Traffic
 from evaluations.models.archive import Archivable
-from evaluations.models.packing import unpack
+from evaluations.models.packing import pack, unpack
 from evaluations.models.project import Project
 
 LONGEST_NAME = 255
 
 
 class TrafficLog(Archivable):
-    """Real queries with their arrival times. A log never changes, so a run need not copy it."""
+    """Real queries with their arrival times. Until it is pruned a log never changes, so a run need not copy it."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="traffic_logs")
     name = models.CharField(max_length=LONGEST_NAME)
@@ -19,6 +20,7 @@ class TrafficLog(Archivable):
     requests = models.PositiveIntegerField()
     data = models.BinaryField()
     created_at = models.DateTimeField(auto_now_add=True)
+    pruned_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.name
@@ -28,8 +30,26 @@ class TrafficLog(Archivable):
 
     def read(self) -> Traffic:
         data = unpack(self.data)
+        # Not by `pruned_at`, which may have been read before the data was.
+        if "texts" not in data:
+            raise self.refusal()
         times = None if data["times"] is None else np.array(data["times"], dtype=np.float64)
         requests = np.array(data["requests"], dtype=np.int32)
         return Traffic(
             data["texts"], data["classes"], requests, times, data["resolution"], data["notes"], data.get("rows", [])
         )
+
+    def refusal(self) -> Pruned:
+        return Pruned(
+            f"The queries of the traffic log '{self}' were pruned for their age. Choose another log, or import it again."
+        )
+
+    def without_queries(self) -> bytes:
+        data = unpack(self.data)
+        return pack({key: data[key] for key in ("times", "resolution", "notes")})
+
+    def read_arrivals(self) -> Traffic:
+        """All that is left of a pruned log: every request is of one blank query."""
+        data = unpack(self.data)
+        times = None if data["times"] is None else np.array(data["times"], dtype=np.float64)
+        return Traffic([""], [""], np.zeros(self.requests, np.int32), times, data["resolution"], data["notes"])

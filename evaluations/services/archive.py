@@ -14,6 +14,8 @@ def set_archived(thing: Experiment | JudgedSet | TrafficLog, archived: bool) -> 
     if isinstance(thing, Experiment):
         if not archived:
             restore_parts(thing)
+    elif isinstance(thing, TrafficLog) and thing.pruned_at and not archived:
+        raise thing.refusal()
     elif archived and (users := thing.experiments.filter(archived_at=None).values_list("name", flat=True)[:5]):
         raise InputError(f"{thing} is used by {listed(users)}. Archive that first, or give it another.")
     thing.archived_at = (thing.archived_at or timezone.now()) if archived else None

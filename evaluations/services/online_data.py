@@ -10,7 +10,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.utils import timezone
 
-from evaluations.core.errors import InputError
+from evaluations.core.errors import InputError, Pruned
 from evaluations.core.judged import Query
 from evaluations.core.online.log import EVENT, KINDS, SEARCH, Log
 from evaluations.core.online.metrics import derive, mid_sentence
@@ -48,6 +48,11 @@ class Taken:
 def _classifier(test: OnlineTest) -> Classify:
     """By the judged set, the log and the rules of the run that was decided from, so that the classes are its."""
     facts = frozen_facts(test.decision.run)
+    if facts.kept_classes:
+        raise Pruned(
+            "The traffic log that sorted this test's searches into classes was pruned for its age, so no more can be "
+            "added. Run the experiment again, and plan a new test from that run."
+        )
     logged = zip(facts.log.texts, facts.log.classes, strict=True) if facts.log else ()
     known = [*(Query(text, text, name) for text, name in logged if name), *facts.queries]
     return partial(classes_of, known=known, rules=facts.spec.classes)

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from evaluations.core.build import build_report
 from evaluations.core.comparing import served
-from evaluations.core.errors import InputError
+from evaluations.core.errors import InputError, Pruned
 from evaluations.core.facts import RunFacts
 from evaluations.core.judged import Query, Rankings
 from evaluations.core.limits import Limit
@@ -21,21 +21,30 @@ from evaluations.core.query_scores import QueryScores
 from evaluations.core.report import VERSION, Notice, Report, Status
 from evaluations.core.samples import Chunk, merge_shards
 from evaluations.core.scoring import with_scores
+from evaluations.core.traffic import Traffic
 from evaluations.core.upgrade import upgraded, with_gate_checks
 from evaluations.core.verdict import UNFINISHED
 from evaluations.core.what_if import reconsidered
+from evaluations.core.workload import KeptClasses
 from evaluations.models import AddedColumn, Decision, Job, Run, SampleChunk, StoredReport
 from evaluations.models.packing import unpack
+
+NO_REQUESTS = (
+    "This run's timed requests, or the log they came from, were pruned for their age, so it cannot be rescored. "
+    "Its reports stay as they are. Run the experiment again, or compare two of its arms on today's labels."
+)
 
 
 def frozen_facts(run: Run, with_log: bool = True) -> RunFacts:
     """What was fixed when the run started, without anything it measured."""
     frozen = unpack(run.frozen_judged_set)
+    log, kept_classes = _log_of(run) if with_log else (None, None)
     return RunFacts(
         spec=run.spec,
         queries=[Query(*values) for values in frozen["queries"]],
         grades=frozen["grades"],
-        log=run.traffic_log.read() if with_log and run.traffic_log else None,
+        log=log,
+        kept_classes=kept_classes,
         traffic_log=run.traffic_log_id,
         notes=frozen["notes"],
         run=run.pk,
@@ -46,8 +55,26 @@ def frozen_facts(run: Run, with_log: bool = True) -> RunFacts:
     )
 
 
+def _log_of(run: Run) -> tuple[Traffic | None, KeptClasses | None]:
+    if run.traffic_log is None:
+        return None, None
+    try:
+        return run.traffic_log.read(), None
+    except Pruned:
+        if not (kept := Run.objects.values_list("kept_classes", flat=True).get(pk=run.pk)):
+            raise
+        return run.traffic_log.read_arrivals(), KeptClasses(**unpack(kept))
+
+
 def measured_facts(run: Run, status: Run.Status) -> RunFacts:
     return measure(run, frozen_facts(run), status)
+
+
+def lost_its_requests(run: Run) -> bool:
+    """For a page. `measure` has the last word."""
+    if run.samples_pruned_at or not run.kept_classes:
+        return bool(run.samples_pruned_at)
+    return SampleChunk.objects.filter(job__run=run, job__run__traffic_log__pruned_at__isnull=False).exists()
 
 
 def rankings_of(run: Run) -> dict[str, Rankings]:
@@ -60,6 +87,9 @@ def measure(run: Run, facts: RunFacts, status: Run.Status) -> RunFacts:
         row.arm: score_answers(row.read(), facts.queries, facts.grades, facts.spec) for row in run.answers.iterator(1)
     }
     samples, sweep = (_samples(run, kind, status) for kind in (Job.Kind.LATENCY, Job.Kind.CAPACITY))
+    # Asked only now, since pruning may have begun while the samples were being read.
+    if Run.objects.filter(pk=run.pk).exclude(samples_pruned_at=None).exists() or (samples and facts.kept_classes):
+        raise Pruned(NO_REQUESTS)
     facts = replace(facts, quality=quality, samples=samples, sweep=sweep, status=cast(Status, status.value))
     return _with_gate(run, facts) if status == Run.Status.FINISHED else facts
 

@@ -10,7 +10,7 @@ from evaluations.services.set_queries import has_labels
 
 
 def traffic_logs(judged_set: JudgedSet) -> QuerySet[TrafficLog]:
-    return judged_set.project.traffic_logs.defer("data").order_by("-pk")
+    return judged_set.project.traffic_logs.defer("data").filter(pruned_at=None).order_by("-pk")
 
 
 def usual_log(judged_set: JudgedSet) -> TrafficLog | None:

@@ -11,7 +11,7 @@ from evaluations.core.narrowing import left_out, narrowed, untested_limits
 from evaluations.core.quality import Answers, keyed, to_ask
 from evaluations.engines.destinations import origin_of
 from evaluations.engines.outbound import check_early
-from evaluations.models import ArmAnswers, Experiment, Job, Run
+from evaluations.models import ArmAnswers, Experiment, Job, Run, TrafficLog
 from evaluations.models.packing import pack, unpack
 from evaluations.services.audit import Kind, record
 from evaluations.services.dispatch import send_queued
@@ -37,6 +37,8 @@ def start_run(
     """
     if experiment.archived_at:
         raise InputError("This experiment is archived. Restore it to run it.")
+    if pruned := TrafficLog.objects.filter(pk=experiment.traffic_log_id or 0).exclude(pruned_at=None).first():
+        raise pruned.refusal()
     whole = capped(experiment.read_spec())
     spec = narrowed(whole, jobs)
     check_early(origin_of(arm.url or "") for arm in spec.live_arms)

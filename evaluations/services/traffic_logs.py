@@ -36,7 +36,7 @@ def log_digest(traffic: Traffic) -> str:
 
 
 def same_log(project: Project, content: str, requests: int) -> TrafficLog | None:
-    logs = project.traffic_logs.defer("data").filter(requests=requests).order_by("pk")
+    logs = project.traffic_logs.defer("data").filter(requests=requests, pruned_at=None).order_by("pk")
     older = logs.exclude(digest__startswith=_MARK)
     return logs.filter(digest=content).first() or next(
         (log for log in older if log_digest(log.read()) == content), None

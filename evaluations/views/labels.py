@@ -19,7 +19,7 @@ from evaluations.services.access import Action
 from evaluations.services.documents import stored
 from evaluations.services.outlook import outlook_of
 from evaluations.services.rating_tasks import tally
-from evaluations.services.reports import OpenRun
+from evaluations.services.reports import NO_REQUESTS, OpenRun, lost_its_requests
 from evaluations.services.rescoring import left_out, rescore
 from evaluations.views.tabs import report_tab, report_view
 from evaluations.views.visit import Visit
@@ -60,6 +60,7 @@ def labels_context(visit: Visit) -> dict[str, Any]:
         "bare": run.rating_tasks.filter(is_open=True).exclude(doc_id__in=documents.values("doc_id")).count(),
         "left_out": left_out(run, visit.report),
         "rescores": visit.opened.rescores,
+        "no_rescore": NO_REQUESTS if lost_its_requests(run) else "",
     }
 
 

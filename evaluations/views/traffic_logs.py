@@ -48,7 +48,7 @@ def _page(request: HttpRequest, found: TrafficLog, content: dict[str, Any]) -> H
     own = {
         "project": found.project,
         "log": found,
-        "summary": summarise(found.read()),
+        "summary": None if found.pruned_at else summarise(found.read()),
         "experiments": found.experiments.only("name", "archived_at", "traffic_log")[:PER_PAGE],
         "runs": found.runs.count(),
         "stored_name": json.dumps(stored_name(found), ensure_ascii=False),
@@ -71,6 +71,9 @@ def rename(request: HttpRequest, log_id: int) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def copy(request: HttpRequest, log_id: int) -> HttpResponse:
     found = find_log(request.user, log_id, Action.UPLOAD)
+    if found.pruned_at:
+        messages.error(request, str(found.refusal()))
+        return redirect(found)
     form = CopyForm(request.POST if request.method == "POST" else None, initial={"name": f"{found.name[:240]}, part"})
     if form.is_valid():
         try:

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.product import ROOT
+from tests.released.homes import assert_holds
 
 pytestmark = pytest.mark.processes
 
@@ -35,14 +36,6 @@ def stored_document(database):
         return json.loads(connection.execute("SELECT document FROM evaluations_storedreport").fetchone()[0])
 
 
-def assert_holds(new, old, place="report"):
-    if isinstance(old, dict | list):
-        for key in old if isinstance(old, dict) else range(max(len(old), len(new))):
-            assert_holds(new[key], old[key], f"{place}.{key}")
-    else:
-        assert new == pytest.approx(old, abs=1e-12), place
-
-
 def test_every_stored_value_is_still_reported(product, database):
     stored = stored_document(database)
     assert_holds(product.json("report", 1), {key: value for key, value in stored.items() if key != "version"})
@@ -64,3 +57,10 @@ def test_its_labels_keep_their_source_and_rescore_to_the_same_figures(product, d
     assert [arm["metrics"] for arm in report["arms"]] == [arm["metrics"] for arm in stored_document(database)["arms"]]
     assert (report["method"]["label_source"], report["rescore"]["changed"]) == ("model", 0)
     assert product.python("from evaluations.models import *; print(ImportBatch.objects.get().source)") == "model"
+
+
+def test_pruning_first_stores_the_digest_that_its_latency_tab_needs(product, database):
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE evaluations_run SET ended_at = '2020-01-01 00:00:00'")
+    assert product.json("prune", JOINTDASH_KEEP_SAMPLES_DAYS="30")["runs"] == [1]
+    assert product.python(EVERY_PAGE) == "{200}"

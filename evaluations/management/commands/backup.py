@@ -1,0 +1,27 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.db import DatabaseError
+
+from evaluations.core.errors import InputError
+from evaluations.core.wording import counted
+from evaluations.management.base import JointdashCommand, printable
+from evaluations.services.backup.save import back_up
+
+
+class Command(JointdashCommand):
+    help = "Write every project to one file, which restores into SQLite or PostgreSQL. The server can keep running."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE", help="replaced only once the new backup is whole")
+
+    def perform(self, **options: Any) -> None:
+        path = options["file"]
+        try:
+            rows = back_up(path)
+        except DatabaseError as error:
+            raise InputError(f"The database cannot be read: {error}") from None
+        print(printable(f"Saved {counted(rows, 'row')} in {path} ({path.stat().st_size / 1e6:,.1f} MB)."))
+        print("It does not hold the key to the stored secrets. Keep JOINTDASH_SECRET_KEY, or else the home's")
+        print("secret_key file, in another safe place.")

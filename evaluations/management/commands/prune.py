@@ -1,0 +1,45 @@
+import json
+from argparse import ArgumentParser
+from dataclasses import asdict
+from typing import Any
+
+from django.conf import settings
+
+from evaluations.core.wording import counted
+from evaluations.management.base import JointdashCommand, printable
+from evaluations.services.retention import Pruning, is_on, prune
+
+OFF = (
+    "Everything is kept. To change that, set JOINTDASH_KEEP_SAMPLES_DAYS, JOINTDASH_KEEP_TRAFFIC_DAYS or "
+    "JOINTDASH_KEEP_HOUSEKEEPING_DAYS."
+)
+
+
+class Command(JointdashCommand):
+    help = "Remove, in every project, what is older than the JOINTDASH_KEEP_… variables allow. Reports stay whole."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--dry-run", action="store_true", help="show what would go, and remove nothing")
+        parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
+
+    def perform(self, **options: Any) -> None:
+        dry_run = options["dry_run"]
+        done = prune(dry_run)
+        if options["json"]:
+            print(json.dumps(asdict(done) | {"dry_run": dry_run}, indent=2))
+        else:
+            print(printable("\n".join(_lines(done, "Would remove" if dry_run else "Removed")) if is_on() else OFF))
+
+
+def _lines(done: Pruning, removed: str) -> list[str]:
+    lines = []
+    if settings.KEEP_SAMPLES_DAYS:
+        lines.append(f"{removed} the request samples of {counted(len(done.runs), 'run')}.")
+    if settings.KEEP_TRAFFIC_DAYS:
+        lines.append(f"{removed} the queries of {counted(len(done.logs), 'traffic log')}.")
+        lines += [f"  {name}" for name in done.logs]
+        lines += [f"{name} stays, since {why}." for name, why in done.logs_in_use.items()]
+    if done.housekeeping:
+        counts = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in done.housekeeping.items())
+        lines.append(f"{removed} housekeeping: {counts}.")
+    return lines

@@ -1,0 +1,30 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from evaluations.core.wording import counted
+from evaluations.management.base import JointdashCommand, printable, say
+from evaluations.services.backup.restore import restore
+
+
+class Command(JointdashCommand):
+    help = "Fill an empty home, or the empty database in DATABASE_URL, from a backup. It restores all or nothing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE", help="a file that `jointdash backup` wrote")
+        parser.add_argument(
+            "--keep-schedules", action="store_true", help="do not pause them, since this copy replaces the original"
+        )
+
+    def perform(self, **options: Any) -> None:
+        done = restore(options["file"], options["keep_schedules"])
+        summary = f"Restored {counted(done.rows, 'row')}, as of {done.header.made_at:%Y-%m-%d %H:%M} UTC."
+        print(printable("\n".join([summary, *done.stopped])))
+        if not done.has_its_key:
+            say(
+                "The backup was made under another secret key. Reports open, but stored secrets, webhooks and new data "
+                "for online tests need that key. Before you start the server, set JOINTDASH_SECRET_KEY to it, or copy "
+                f"the original home's secret_key file to {settings.HOME / 'secret_key'}."
+            )

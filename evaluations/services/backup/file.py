@@ -1,0 +1,111 @@
+"""The backup file: gzipped lines of JSON. A header, then each table's head and its rows in batches."""
+
+import base64
+import gzip
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from django.utils.crypto import salted_hmac
+from pydantic import BaseModel, ValidationError
+
+from evaluations.core.errors import InputError
+
+FORMAT = 1
+SIGNATURE = b"jointdash backup\n"
+LONGEST_HEADER = 2**20
+
+Rows = list[list[Any]]
+
+
+class Header(BaseModel):
+    format: int = FORMAT
+    release: str
+    made_at: datetime
+    migrations: list[tuple[str, str]]
+    key_mark: str
+
+
+class TableHead(BaseModel):
+    table: str
+    columns: list[str]
+    rows: int
+    last_id: int | None
+    """The highest ever given out, which may be that of a deleted row."""
+
+
+def key_mark() -> str:
+    """Tells whether two installations have the same secret key, without giving it away."""
+    return salted_hmac("jointdash.backup", "", algorithm="sha256").hexdigest()[:16]
+
+
+def _as_text(value: Any) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)
+
+
+def write_file(path: Path, parts: Iterable[Header | TableHead | Rows]) -> None:
+    """`path` is replaced only by a whole file, which only its owner can read."""
+    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".jointdash-", suffix=".partial")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as packed:
+                packed.write(SIGNATURE)
+                for part in parts:
+                    # Not orjson, which would write an infinite number as null.
+                    line = json.dumps(part, default=_as_text) if isinstance(part, list) else part.model_dump_json()
+                    packed.write(line.encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+
+
+def damaged(path: Path, how: str) -> InputError:
+    return InputError(f"{path} is damaged: {how}. Copy it again, or use another backup.")
+
+
+def checked_header(path: Path) -> Header:
+    """Reads the file to its end, where the checksum is."""
+    known = False
+    try:
+        with gzip.open(path) as file:
+            if not (known := file.read(len(SIGNATURE)) == SIGNATURE):
+                raise gzip.BadGzipFile
+            line = file.readline(LONGEST_HEADER)
+            while file.read(2**20):
+                pass
+        header = json.loads(line)
+        if header["format"] > FORMAT:
+            raise newer(path, header["release"])
+        return Header.model_validate(header)
+    except EOFError:
+        raise InputError(f"{path} is cut short. Copy it again, or use another backup.") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        if known or isinstance(error, zlib.error):
+            raise damaged(path, "it does not match its checksum") from None
+        raise InputError(f"{path} is not a file that `jointdash backup` wrote.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, KeyError, TypeError):
+        raise damaged(path, "its header cannot be read") from None
+
+
+def newer(path: Path, release: str) -> InputError:
+    return InputError(f"{path} was made by a newer jointdash ({release}) than this one. Upgrade, then restore it.")
+
+
+def read_parts(path: Path) -> Iterator[TableHead | Rows]:
+    with gzip.open(path) as file:
+        file.readline()
+        file.readline()
+        for number, line in enumerate(file, 3):
+            try:
+                yield json.loads(line) if line.startswith(b"[") else TableHead.model_validate_json(line)
+            except ValueError:
+                raise damaged(path, f"line {number:,} cannot be read") from None

@@ -1,0 +1,140 @@
+"""Fill an empty database from a backup file, in one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.management import call_command
+from django.db import DatabaseError, connection, models, transaction
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from evaluations.core.errors import InputError
+from evaluations.core.wording import counted, listed
+from evaluations.services.backup import tables
+from evaluations.services.backup.file import (
+    Header,
+    Rows,
+    TableHead,
+    checked_header,
+    damaged,
+    key_mark,
+    newer,
+    read_parts,
+)
+from evaluations.services.backup.settle import settle
+from evaluations.services.backup.tables import Table, execute
+from evaluations.services.backup.unfit import unfit_values
+
+# Any command fills these on first use.
+BOOKKEEPING = {"django_migrations", "django_content_type", "auth_permission"}
+MOST_NAMED = 20
+_AS_THEY_ARE = (models.CharField, models.TextField, models.JSONField, models.IntegerField, models.FloatField)
+
+
+@dataclass(frozen=True)
+class Restored:
+    header: Header
+    rows: int
+    stopped: list[str]
+
+    @property
+    def has_its_key(self) -> bool:
+        return self.header.key_mark == key_mark()
+
+
+def restore(path: Path, keep_schedules: bool = False) -> Restored:
+    """The tables are made as they were when the backup was, filled, and then migrated as in any upgrade."""
+    header = checked_header(path)
+    if tables.unknown_among(header.migrations):
+        raise newer(path, header.release)
+    try:
+        # SQLite can change a table within a transaction only if its checks were turned off before that began.
+        with FileLock(settings.HOME / "migrate.lock"), connection.constraint_checks_disabled(), transaction.atomic():
+            _clear_if_empty()
+            MigrationExecutor(connection).migrate(header.migrations, plan=_plan_to(header.migrations))
+            rows = _load(path, tables.tables_after(header.migrations))
+            connection.check_constraints()
+            if tables.on_postgres():
+                # Else a later migration could not alter a table in which an earlier one has changed rows.
+                execute("SET CONSTRAINTS ALL IMMEDIATE")
+            call_command("migrate", verbosity=0, skip_checks=True)
+            stopped = settle(keep_schedules)
+    except DatabaseError as error:
+        raise InputError(f"Nothing was restored, since the database refused it: {error}") from None
+    return Restored(header, rows, stopped)
+
+
+def _plan_to(migrations: Sequence[tables.Migration]) -> list:
+    executor = MigrationExecutor(connection)
+    whole = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    return [step for step in whole if (step[0].app_label, step[0].name) in migrations]
+
+
+def _clear_if_empty() -> None:
+    quote, present = connection.ops.quote_name, connection.introspection.table_names()
+    applied = MigrationExecutor(connection).loader.applied_migrations.keys()
+    _refuse_rows(present)
+    if tables.unknown_among(applied):
+        raise InputError("A newer jointdash or another program has used this database. Restore into a new one.")
+    ours = sorted({"django_migrations", *tables.tables_after(applied)} & set(present))
+    if ours and tables.on_postgres():
+        execute(f"LOCK TABLE {', '.join(map(quote, ours))}")
+        _refuse_rows(ours)
+    for name in ours:
+        execute(connection.SchemaEditorClass.sql_delete_table % {"table": quote(name)})
+
+
+def _refuse_rows(names: Sequence[str]) -> None:
+    quote = connection.ops.quote_name
+    if used := [name for name in names if name not in BOOKKEEPING and execute(f"SELECT 1 FROM {quote(name)} LIMIT 1")]:
+        where = f"The database {connection.settings_dict['NAME']}"
+        raise InputError(
+            f"{where} is not empty: it has rows in {listed(used[:3] + ['other tables'] * (len(used) > 3))}. "
+            "Nothing was changed. Set JOINTDASH_HOME to a new folder, or DATABASE_URL to a new database, "
+            "and restore before you start the server."
+        )
+
+
+def _load(path: Path, expected: dict[str, Table]) -> int:
+    missing, total, unfit, faults = dict(expected), 0, [], 0
+    parts = read_parts(path)
+    for head in parts:
+        table = missing.pop(head.table, None) if isinstance(head, TableHead) else None
+        if not isinstance(head, TableHead) or not table or set(head.columns) != set(tables.fields_of(table)):
+            raise damaged(path, "its tables are not those of the release that made it")
+        fields, left = [tables.fields_of(table)[column] for column in head.columns], head.rows
+        # A migration may have put rows of its own here, which the backup has too.
+        execute(f"DELETE FROM {connection.ops.quote_name(head.table)}")
+        while left:
+            rows = next(parts, None)
+            if not isinstance(rows, list) or not 0 < len(rows) <= left:
+                raise damaged(path, f"{head.table} does not have its {counted(head.rows, 'row')}")
+            left -= len(rows)
+            try:
+                found = list(unfit_values(fields, rows)) if tables.on_postgres() else []
+                unfit, faults = (unfit + found)[:MOST_NAMED], faults + len(found)
+                if not faults:
+                    tables.insert(table, head.columns, _prepared(fields, rows))
+            except (ValidationError, ValueError, TypeError, IndexError, OverflowError):
+                raise damaged(path, f"a row of {head.table} cannot be read") from None
+        if head.last_id:
+            tables.set_last_id(table, head.last_id)
+        total += head.rows
+    if missing:
+        raise damaged(path, f"it lacks the table {min(missing)}")
+    if faults:
+        problem = f"Nothing was restored, since PostgreSQL cannot hold {counted(faults, 'value')} of this backup:"
+        raise InputError("\n".join([problem, *unfit, "Correct them in the SQLite database, and back it up again."]))
+    return total
+
+
+def _prepared(fields: Sequence[models.Field], rows: Rows) -> Rows:
+    database = transaction.get_connection()
+    for place, field in enumerate(fields):
+        if not isinstance(field.target_field if isinstance(field, models.ForeignKey) else field, _AS_THEY_ARE):
+            for row in rows:
+                row[place] = field.get_db_prep_save(field.to_python(row[place]), database)
+    return rows

@@ -1,0 +1,64 @@
+"""Write every table to a backup file, as of one moment."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection, models
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.models.functions import Cast
+from django.utils import timezone
+
+from evaluations.core.errors import InputError
+from evaluations.services.backup.file import Header, Rows, TableHead, key_mark, write_file
+from evaluations.services.backup.tables import Table, fields_of, last_id, snapshot, tables_after, unknown_among
+
+# A session's row is all that it takes to be signed in.
+LEFT_OUT = {"django_session"}
+ROWS_A_LINE = 500
+
+
+def back_up(path: Path) -> int:
+    """Gives the number of rows. Nothing is migrated, so this can come first in an upgrade."""
+    counts = []
+
+    def parts() -> Iterator[Header | TableHead | Rows]:
+        migrations = sorted(MigrationRecorder(connection).applied_migrations())
+        if not migrations:
+            raise InputError("There is nothing to back up. Check JOINTDASH_HOME, or DATABASE_URL if you use it.")
+        if unknown_among(migrations):
+            raise InputError("A newer jointdash has used this database. Back it up with that one.")
+        yield Header(release=version("jointdash"), made_at=timezone.now(), migrations=migrations, key_mark=key_mark())
+        for name, table in tables_after(migrations).items():
+            counts.append(count := 0 if name in LEFT_OUT else table._base_manager.count())
+            yield TableHead(table=name, columns=list(fields_of(table)), rows=count, last_id=last_id(table))
+            if count:
+                yield from _batches(table)
+
+    try:
+        _check_target(path)
+        with snapshot():
+            write_file(path, parts())
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+    return sum(counts)
+
+
+def _check_target(path: Path) -> None:
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        raise InputError(f"{path} is a folder, a link or a device. Name a file.")
+    database = Path(connection.settings_dict["NAME"]).resolve()
+    if path.resolve() in {settings.HOME / "secret_key", *(Path(f"{database}{end}") for end in ("", "-wal", "-shm"))}:
+        raise InputError(f"{path} is part of the installation itself. Name another file.")
+
+
+def _batches(table: Table) -> Iterator[Rows]:
+    fields = fields_of(table).values()
+    # JSON goes as the database's own text, which keeps its key order and tells a JSON null from no value.
+    read = [Cast(each.name, models.TextField()) if isinstance(each, models.JSONField) else each.name for each in fields]
+    size = 1 if any(isinstance(each, models.BinaryField) for each in fields) else ROWS_A_LINE
+    rows = table._base_manager.order_by("pk").values_list(*read).iterator(size)
+    while batch := list(islice(rows, size)):
+        yield batch

@@ -1,0 +1,47 @@
+"""Stop what a restored copy found under way. The original may have done it since, or may be doing it now."""
+
+from django.utils import timezone
+
+from evaluations.core.errors import InputError
+from evaluations.core.wording import counted
+from evaluations.models import Delivery, DocumentLookup, Job, JudgeJob, Lease, LookupRequest, Run, Schedule
+from evaluations.services.end_run import end_run
+from evaluations.services.schedules import set_paused
+
+WHY = "It was under way when the backup was made, and a restored copy does not go on with it."
+
+
+def settle(keep_schedules: bool) -> list[str]:
+    """Gives what was stopped, in words."""
+    said = []
+    pending = Delivery.objects.filter(status=Delivery.Status.PENDING)
+    unsent = pending.count()
+    for run in Run.objects.filter(status__in=Run.ACTIVE).order_by("pk"):
+        end_run(run, Run.Status.INTERRUPTED, WHY)
+        said.append(f"{run} was under way, and is marked interrupted.")
+    Job.objects.filter(holds_targets=True).update(holds_targets=False)
+    Lease.objects.all().delete()
+    LookupRequest.objects.all().delete()
+    DocumentLookup.objects.update(wanted=False, busy_until=None)
+    asking = JudgeJob.objects.filter(status__in=JudgeJob.ACTIVE)
+    if stopped := asking.update(status=JudgeJob.Status.INTERRUPTED, reason=WHY):
+        said.append(f"Stopped {counted(stopped, 'job')} of a model judge.")
+    # With those that the runs above have just caused.
+    pending.update(status=Delivery.Status.FAILED, next_attempt_at=None, outcome="Not sent from a restored copy.")
+    if unsent:
+        said.append(f"{counted(unsent, 'waiting notification')} will not be sent.")
+    for schedule in Schedule.objects.exclude(next_run_at=None).select_related("experiment__project"):
+        if not (keep_schedules and _moved_on(schedule)):
+            set_paused(schedule, True)
+            said.append(f"Paused a schedule of {schedule.experiment.project}/{schedule.experiment}: {schedule}.")
+    return said
+
+
+def _moved_on(schedule: Schedule) -> bool:
+    """The times since the backup are not made up."""
+    try:
+        schedule.next_run_at = schedule.read_cron().next_after(timezone.now())
+    except InputError:
+        return False
+    schedule.save(update_fields=["next_run_at"])
+    return True

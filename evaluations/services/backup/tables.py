@@ -1,0 +1,85 @@
+"""The tables as they stand after some migrations, and what SQLite and PostgreSQL each do their own way."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import connection, models, transaction
+from django.db.migrations.loader import MigrationLoader
+
+Table = type[models.Model]
+Migration = tuple[str, str]
+
+
+def tables_after(migrations: Collection[Migration]) -> dict[str, Table]:
+    """From the migrations and not from today's models, so that any release can handle an earlier one's tables."""
+    found = MigrationLoader(None).project_state(list(migrations)).apps.get_models(include_auto_created=True)
+    return {each._meta.db_table: each for each in found if each._meta.managed and not each._meta.proxy}
+
+
+def unknown_among(migrations: Collection[Migration]) -> set[Migration]:
+    return set(migrations) - set(MigrationLoader(None).graph.nodes)
+
+
+def fields_of(table: Table) -> dict[str, models.Field]:
+    return {str(field.column): field for field in table._meta.fields if not field.generated}
+
+
+def on_postgres() -> bool:
+    return connection.vendor == "postgresql"
+
+
+def execute(statement: str, *values: Any) -> Any:
+    """Gives the first value of the answer, if there is one."""
+    with connection.cursor() as cursor:
+        cursor.execute(statement, values or None)
+        row = cursor.fetchone() if cursor.description else None
+    return row[0] if row else None
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Every read sees the database as it was at the first, and no writer waits."""
+    if on_postgres():
+        with transaction.atomic(durable=True):
+            execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+        return
+    # `atomic` would take SQLite's one write lock.
+    execute("BEGIN DEFERRED")
+    try:
+        yield
+    finally:
+        execute("ROLLBACK")
+
+
+def last_id(table: Table) -> int | None:
+    name, counted = table._meta.db_table, table._meta.auto_field
+    if not counted:
+        return None
+    if on_postgres():
+        return execute("SELECT pg_sequence_last_value(pg_get_serial_sequence(%s, %s))", name, counted.column)
+    return execute("SELECT seq FROM sqlite_sequence WHERE name = %s", name) or None
+
+
+def set_last_id(table: Table, last: int) -> None:
+    """A deleted row's id is not given out again: links, and results that are kept, go by id."""
+    name = table._meta.db_table
+    if on_postgres():
+        execute("SELECT setval(pg_get_serial_sequence(%s, %s), %s)", name, table._meta.pk.column, last)
+    else:
+        execute("DELETE FROM sqlite_sequence WHERE name = %s", name)
+        execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", name, last)
+
+
+def insert(table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Not through the models, which would stamp each row with the time of the restore."""
+    quote = connection.ops.quote_name
+    into = f"{quote(table._meta.db_table)} ({', '.join(map(quote, columns))})"
+    with connection.cursor() as cursor:
+        if not on_postgres():
+            cursor.executemany(f"INSERT INTO {into} VALUES ({', '.join(['%s'] * len(columns))})", rows)
+            return
+        with connection.wrap_database_errors, cursor.copy(f"COPY {into} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)

@@ -1,0 +1,114 @@
+"""Remove raw data that is past its age, having first stored all that reports need of it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from evaluations.core.workload import KeptClasses
+from evaluations.models import Delivery, OnlineTest, Run, RunKey, SampleChunk, ScheduleEvent, TrafficLog
+from evaluations.models.packing import pack
+from evaluations.services.profiles import profile_for
+from evaluations.services.reports import frozen_facts, report_of
+
+# Rows to a statement, so that SQLite's one lock is never held for long.
+CHUNKS_AT_ONCE, ROWS_AT_ONCE = 20, 500
+
+
+@dataclass
+class Pruning:
+    runs: list[int] = field(default_factory=list)
+    """Those that lose their samples."""
+    logs: list[str] = field(default_factory=list)
+    logs_in_use: dict[str, str] = field(default_factory=dict)
+    """For each log that is old enough but stays, why."""
+    housekeeping: dict[str, int] = field(default_factory=dict)
+
+
+def is_on() -> bool:
+    return any([settings.KEEP_SAMPLES_DAYS, settings.KEEP_TRAFFIC_DAYS, settings.KEEP_HOUSEKEEPING_DAYS])
+
+
+def prune(dry_run: bool = False) -> Pruning:
+    """It can be stopped at any point, and run twice at once."""
+    done, now = Pruning(), timezone.now()
+    if days := settings.KEEP_SAMPLES_DAYS:
+        done.runs = _prune_samples(now - timedelta(days), dry_run)
+    if days := settings.KEEP_TRAFFIC_DAYS:
+        old = TrafficLog.objects.filter(created_at__lt=now - timedelta(days), pruned_at=None)
+        for log in old.defer("data").select_related("project").order_by("pk"):
+            name = f"{log.project}/{log} (log {log.pk})"
+            if why := _needed_by(log) or ("" if dry_run else _prune_log(log.pk)):
+                done.logs_in_use[name] = why
+            else:
+                done.logs.append(name)
+    if days := settings.KEEP_HOUSEKEEPING_DAYS:
+        for name, rows in _old_housekeeping(now, now - timedelta(days)).items():
+            done.housekeeping[name] = rows.count() if dry_run else _delete(rows, ROWS_AT_ONCE)
+    return done
+
+
+def _delete(rows: QuerySet, at_once: int) -> int:
+    deleted = 0
+    while keys := list(rows.order_by().values_list("pk", flat=True)[:at_once]):
+        deleted += rows.filter(pk__in=keys).delete()[0]
+    return deleted
+
+
+def _keep_profile(run: Run) -> None:
+    """An early release's run has none until its Latency tab is first opened."""
+    profile_for(run, report_of(run))
+
+
+def _prune_samples(before: datetime, dry_run: bool) -> list[int]:
+    # Without a stored report, a run's figures are worked out from its samples whenever it is opened.
+    old = Run.objects.filter(Exists(SampleChunk.objects.filter(job__run=OuterRef("pk"))), ended_at__lt=before)
+    numbers = list(old.exclude(reports=None).order_by("pk").values_list("pk", flat=True))
+    for number in () if dry_run else numbers:
+        _keep_profile(Run.objects.get(pk=number))
+        # The mark goes first, so that nobody takes a part of the samples for the whole.
+        Run.objects.filter(pk=number, samples_pruned_at=None).update(samples_pruned_at=timezone.now())
+        _delete(SampleChunk.objects.filter(job__run=number), CHUNKS_AT_ONCE)
+    return numbers
+
+
+def _needed_by(log: TrafficLog) -> str:
+    if name := log.experiments.filter(archived_at=None).values_list("name", flat=True).first():
+        return f"the experiment '{name}' uses it"
+    if number := log.runs.filter(reports=None).values_list("pk", flat=True).first():
+        return f"run {number} has no report yet"
+    open_tests = OnlineTest.objects.filter(decision__run__traffic_log=log, ended_on=None)
+    if name := open_tests.values_list("name", flat=True).first():
+        return f"the online test '{name}' has not been ended"
+    return ""
+
+
+def _prune_log(number: int) -> str:
+    """Gives the reason if it has come into use meanwhile."""
+    log = TrafficLog.objects.get(pk=number)
+    for pk in list(log.runs.filter(kept_classes=None).values_list("pk", flat=True)):
+        run = log.runs.get(pk=pk)
+        _keep_profile(run)
+        workload = frozen_facts(run).workload
+        log.runs.filter(pk=pk).update(kept_classes=pack(KeptClasses(workload.query_classes, workload.shares)))
+    rest, now, row = log.without_queries(), timezone.now(), TrafficLog.objects.filter(pk=number)
+    with transaction.atomic():
+        # Saving an experiment locks this row too.
+        row.select_for_update().values("pk").get()
+        if why := _needed_by(log) or ("a run has just used it" if log.runs.filter(kept_classes=None).exists() else ""):
+            return why
+        row.filter(pruned_at=None).update(data=rest, digest="", pruned_at=now, archived_at=log.archived_at or now)
+    return ""
+
+
+def _old_housekeeping(now: datetime, before: datetime) -> dict[str, QuerySet]:
+    return {
+        "schedule_events": ScheduleEvent.objects.filter(due_at__lt=before).exclude(run__status__in=Run.ACTIVE),
+        "deliveries": Delivery.objects.filter(created_at__lt=before).exclude(status=Delivery.Status.PENDING),
+        "run_keys": RunKey.objects.filter(run__ended_at__lt=before),
+        "expired_sessions": Session.objects.filter(expire_date__lt=now),
+    }

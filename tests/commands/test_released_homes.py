@@ -1,0 +1,28 @@
+"""A home with a row in every table, as each release stored it, still opens whole."""
+
+import json
+
+import pytest
+
+from tests.released.homes import HOMES, assert_holds, open_home, stored, upgraded_outputs
+
+pytestmark = [pytest.mark.processes, pytest.mark.parametrize("archive", HOMES, ids=lambda path: path.name)]
+
+CREDENTIALS = """
+from evaluations.models import Channel, OnlineTest, Run
+from evaluations.services.secrets import read_secrets, unsealed
+from django.contrib.auth.models import User
+print(read_secrets("default", Run.objects.get(pk=1).spec.live_arms)["SEARCH_TOKEN"])
+print(unsealed(Channel.objects.get(project__slug="default", kind="webhook").url_ciphertext).rpartition("/")[2])
+print(len(unsealed(OnlineTest.objects.get().key_ciphertext)))
+print(User.objects.get(username="admin").check_password("not-a-real-password"))
+"""
+
+
+def test_every_page_opens_and_every_figure_is_as_the_release_gave_it(archive):
+    assert_holds(upgraded_outputs(archive)["figures"], json.loads(stored("outputs.json", archive)), "")
+
+
+def test_its_secrets_and_its_password_still_work(product, archive):
+    found = open_home(product, archive).python(CREDENTIALS).split()
+    assert found == ["not-a-real-secret", "T0-hush-token", "64", "True"]

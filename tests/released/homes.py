@@ -1,0 +1,64 @@
+"""Open the homes that make_home.py stored."""
+
+import json
+import subprocess
+import sys
+import tarfile
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from tests.product import ROOT, Product
+
+HERE = ROOT / "tests" / "released"
+HOMES = sorted(HERE.glob("release-*.tar.xz"))
+FIRST = HERE / "release-1.tar.xz"
+
+
+def stored(name, archive=FIRST):
+    with tarfile.open(archive) as files:
+        return files.extractfile(name).read()
+
+
+def move_in(product, *names, archive=FIRST):
+    (home := product.folder / "home").mkdir(exist_ok=True)
+    for name in names:
+        (home / name).write_bytes(stored(name, archive))
+
+
+def open_home(product, archive=FIRST):
+    move_in(product, "jointdash.sqlite3", "secret_key", archive=archive)
+    product.env["DATABASE_URL"] = ""
+    return product
+
+
+def outputs_of(product, archive=FIRST):
+    """Every address must answer 200: the API's to the stored token, and the pages to the stored admin."""
+    (product.folder / "token").write_bytes(stored("token", archive))
+    command = [sys.executable, "-m", "tests.released.outputs", product.folder / "token", product.folder / "out.json"]
+    done = subprocess.run(command, env=product.env, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return json.loads((product.folder / "out.json").read_text())
+
+
+@cache
+def upgraded_outputs(archive):
+    with tempfile.TemporaryDirectory() as folder:
+        product = open_home(Product(Path(folder) / "product"), archive)
+        assert product("migrate").returncode == 0
+        return outputs_of(product, archive)
+
+
+def assert_holds(new, old, place="report"):
+    """`new` may have more keys."""
+    if isinstance(old, dict | list):
+        for key in old if isinstance(old, dict) else range(max(len(old), len(new))):
+            assert_holds(new[key], old[key], f"{place}.{key}")
+    else:
+        assert new == pytest.approx(old, abs=1e-12), place
+
+
+def changed(new, old):
+    return {address for kind in old for address in old[kind] if new[kind][address] != old[kind][address]}
