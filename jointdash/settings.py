@@ -134,6 +134,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "NUM_PROXIES": int(_PROXIES),
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_THROTTLE_CLASSES": ["evaluations.api.throttle.CallerThrottle"],
     "DEFAULT_SCHEMA_CLASS": "evaluations.api.schema.Schema",
     # In a report's address, `format` is not the API's to read.
     "URL_FORMAT_OVERRIDE": None,
@@ -187,5 +188,7 @@ KEEP_TRAFFIC_DAYS = _days("JOINTDASH_KEEP_TRAFFIC_DAYS")
 KEEP_HOUSEKEEPING_DAYS = _days("JOINTDASH_KEEP_HOUSEKEEPING_DAYS")
 
 REDIS_URL = env.str("REDIS_URL", "")
+API_REQUESTS_A_MINUTE = env.int("JOINTDASH_API_REQUESTS_A_MINUTE", 6000)
+SHARED_FILES_A_MINUTE = env.int("JOINTDASH_SHARED_FILES_A_MINUTE", 60)
 MAX_RATE = env.float("JOINTDASH_MAX_RATE", 0.0)
 LEASE_SECONDS = env.float("JOINTDASH_LEASE_SECONDS", 30.0)

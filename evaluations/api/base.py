@@ -1,7 +1,6 @@
 """What every route shares: finding its object under a role, reading a body, paging and refusals."""
 
 import json
-import re
 from collections.abc import Collection, Iterable
 from typing import IO, Any, cast
 
@@ -25,8 +24,10 @@ from rest_framework.response import Response
 
 from evaluations.api.access import BearerToken
 from evaluations.core.errors import InputError
+from evaluations.core.nesting import MAX_JSON_DEPTH, TOO_DEEP, levels
 from evaluations.formats.experiment_files import SettingsError
 from evaluations.formats.grades import ScaleError
+from evaluations.formats.text import ESCAPED_NUL
 from evaluations.formats.yaml_file import dotted
 from evaluations.models import Experiment, JudgedSet, OnlineTest, Project, Run, TrafficLog
 from evaluations.services.access import Action, find_experiment, find_log, find_project, find_run, find_set, find_test
@@ -35,8 +36,10 @@ from evaluations.services.export_files import Exported
 from evaluations.services.keyed_runs import KeyInUse
 
 MAX_JSON_BYTES = 20_000_000
+MAX_JSON_ITEMS = 100_000
+MOST_UNKNOWN_NAMED = 50
 PAGE_SIZE, LARGEST_PAGE = 100, 1000
-NUL = re.compile(rb"(?<!\\)(\\\\)*+\\u0000")
+NUL = ESCAPED_NUL
 
 
 class TooLarge(exceptions.APIException):
@@ -55,6 +58,11 @@ class BoundedJson(BaseParser):
             raise exceptions.ParseError(f"The body is not JSON: {error}.") from None
         if not isinstance(data, dict) or NUL.search(body):
             raise exceptions.ParseError("The body must be a JSON object, with no NUL character in it.")
+        for depth, level in enumerate(levels(data), 1):
+            if depth > MAX_JSON_DEPTH:
+                raise exceptions.ParseError(f"The body {TOO_DEEP}.")
+            if max(map(len, level)) > MAX_JSON_ITEMS:
+                raise TooLarge(f"A list or an object has at most {MAX_JSON_ITEMS:,} items. Send it in parts.")
         return data
 
 
@@ -71,7 +79,7 @@ def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
     """Ignoring a misspelt key would do something other than what was asked."""
     if unknown := [key for key in given if key not in known]:
         problem = f"Unknown key. The keys are: {', '.join(known) or 'none'}."
-        raise exceptions.ValidationError({key: [problem] for key in unknown})
+        raise exceptions.ValidationError({key: [problem] for key in unknown[:MOST_UNKNOWN_NAMED]})
 
 
 class Body(serializers.Serializer):

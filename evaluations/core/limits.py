@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from evaluations.core.columns import PERCENTILES, Column, column
 from evaluations.core.errors import InputError
 
+MAX_NUMBER = 10**15
+"""Of any setting that has no narrower range."""
+
 
 class Limit(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -99,4 +102,6 @@ def _bound(shown: Column, text: str) -> float | None:
         example = "500" if shown.name in PERCENTILES else "1.5" if shown.name == "usd_per_1k" else "0.05"
         how = f"Write it like {example}" + ", with no comma" * ("," in text)
         raise InputError(f"The {shown.label} limit: '{text}' is not {wanted}. {how}.")
+    if abs(value) > MAX_NUMBER:
+        raise InputError(f"The {shown.label} limit: '{text}' is beyond {MAX_NUMBER:,}. Leave it blank for no limit.")
     return value

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}")
+# A name holds no {{ and ends in no space, so a long text with none is not scanned again from each character.
+PLACEHOLDER = re.compile(r"\{\{\s*+(|(?:(?!\{\{).)+?(?<!\s))\s*+\}\}")
 SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 
 

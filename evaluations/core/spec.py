@@ -21,6 +21,7 @@ from evaluations.core.columns import SERVING_COLUMNS, Column, OwnColumn, column,
 from evaluations.core.content import MAX_FIELDS
 from evaluations.core.limits import Limit
 from evaluations.core.measures import DEFAULT_MEASURES, parse_measure
+from evaluations.core.patterns import holds
 from evaluations.core.placeholders import is_a_secret, names_after
 
 MAX_ARMS = 50
@@ -267,7 +268,7 @@ class ExcludeRule(Settings):
 
     def applies_to(self, value: str) -> bool:
         if self.matches:
-            return re.search(self.matches, value, re.IGNORECASE) is not None
+            return holds(value, self.matches)
         return value.casefold() == (self.equals or "").strip().casefold()
 
 
@@ -344,7 +345,7 @@ class ClassRule(Settings):
     def applies_to(self, text: str) -> bool:
         words = len(text.split())
         fits = self.min_words <= words <= (self.max_words or words)
-        return fits and (self.matches is None or re.search(self.matches, text, re.IGNORECASE) is not None)
+        return fits and (self.matches is None or holds(text, self.matches))
 
 
 class LoadSpec(Settings):

@@ -20,6 +20,8 @@ from evaluations.engines.redaction import Hider
 PLAIN_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 CONSTANT = re.compile(r"\d+(\.\d+)?", re.ASCII)
 MAX_TITLE = 300
+MAX_EXPRESSION, MAX_STEPS = 10_000, 100
+_MISFITS = (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError)
 DOCUMENT_DEPTH = 50
 
 Finder = Callable[[Any], Any]
@@ -50,12 +52,26 @@ def _finder(expression: str) -> Finder:
     return follow
 
 
-def _functions(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        if node["type"] == "function_expression":
-            yield node["value"]
-        for child in node["children"]:
-            yield from _functions(child)
+def _expression_faults(expression: str) -> Iterator[str]:
+    too_much = f"an expression has at most {MAX_EXPRESSION:,} characters, nested at most {MAX_STEPS} steps deep"
+    if len(expression) > MAX_EXPRESSION:
+        yield too_much
+        return
+    try:
+        nodes = [jmespath.compile(expression).parsed]
+    except RecursionError:
+        yield too_much
+        return
+    except ValueError:
+        yield f"'{expression}' is not JMESPath. Write a path such as hits.hits, with odd names in \"quotes\""
+        return
+    for _ in range(MAX_STEPS):
+        for node in nodes:
+            if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:
+                yield f"JMESPath has no function {node['value']}()"
+        if not (nodes := [child for node in nodes for child in node["children"] if isinstance(child, dict)]):
+            return
+    yield too_much
 
 
 def mapping_faults(response: ResponseSpec) -> Iterator[tuple[str, str]]:
@@ -65,14 +81,7 @@ def mapping_faults(response: ResponseSpec) -> Iterator[tuple[str, str]]:
     for key, expression in [*paths.items(), *named]:
         if (key == "pairs" and CONSTANT.fullmatch(expression)) or (key.startswith("server_") and not expression):
             continue
-        try:
-            parsed = jmespath.compile(expression).parsed
-        except (JMESPathError, RecursionError):
-            yield key, f"'{expression}' is not JMESPath. Write a path such as hits.hits, with odd names in \"quotes\""
-            continue
-        for name in _functions(parsed):
-            if name not in Functions.FUNCTION_TABLE:
-                yield key, f"JMESPath has no function {name}()"
+        yield from ((key, problem) for problem in _expression_faults(expression))
     if response.pairs and response.pairs_header:
         yield "pairs_header", "give either pairs or pairs_header"
     if response.server_ms and response.server_seconds:
@@ -111,7 +120,7 @@ def _list_paths(value: Any, prefix: str = "") -> Iterator[str]:
 def _values(finders: dict[str, Finder], hit: Any) -> dict[str, Any]:
     values = {}
     for name, find in finders.items():
-        with suppress(JMESPathError, TypeError, ValueError, RecursionError):
+        with suppress(*_MISFITS):
             values[name] = find(hit)
     return values
 
@@ -159,14 +168,14 @@ class ResponseMapping:
                 as_amount(self._pairs(document)) if self._pairs else None,
                 self._server_ms(document) if self._server_time else None,
             )
-        except (JMESPathError, TypeError, ValueError, RecursionError) as error:
+        except _MISFITS as error:
             raise BadAnswer(f"the response mapping does not fit the answer ({type(error).__name__})") from None
 
     def own_numbers(self, document: Any) -> dict[str, float]:
         """From an answer that `read` accepted. One that is absent or no number is unknown, and fails nothing."""
         numbers = {}
         for name, find in self._columns.items():
-            with suppress(JMESPathError, TypeError, ValueError, RecursionError):
+            with suppress(*_MISFITS):
                 if (number := as_own_number(find(document))) is not None:
                     numbers[name] = number
         return numbers

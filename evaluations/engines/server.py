@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,18 @@ import orjson
 
 from evaluations.core.errors import InputError, ServerDown
 from evaluations.engines.chat import checked_base_url
+from evaluations.engines.retry_after import LONGEST_WAIT, told_to_wait
 
 PAUSES = (1, 2, 4, 8, 15, 30, 60)
 """Between tries, which together outlast a server's restart."""
 TIMEOUT = aiohttp.ClientTimeout(sock_connect=15, sock_read=600)
 NOT_OURS = "did not answer as a jointdash server does"
+
+
+class _TurnedAway(ServerDown):
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
 
 
 class Server:
@@ -30,10 +37,15 @@ class Server:
         self, method: str, path: str, files: Mapping[str, Path] | None = None, key: str = "", patient: bool = True
     ) -> Any:
         """Only for what is safe to send again. A server that has never answered is a wrong address, not a restart."""
-        for pause in PAUSES if patient and self._has_answered else ():
-            with suppress(ServerDown):
+        for pause in PAUSES if patient else ():
+            try:
                 return asyncio.run(self._call(method, path, files or {}, key))
-            time.sleep(pause)
+            except _TurnedAway as refusal:
+                time.sleep(max(pause, min(refusal.seconds, LONGEST_WAIT)))
+            except ServerDown:
+                if not self._has_answered:
+                    raise
+                time.sleep(pause)
         return asyncio.run(self._call(method, path, files or {}, key))
 
     async def _call(self, method: str, path: str, files: Mapping[str, Path], key: str) -> Any:
@@ -54,7 +66,10 @@ class Server:
             raise InputError(f"TLS with {self.url} failed. For a private CA, set SSL_CERT_FILE.") from None
         except (aiohttp.ClientError, OSError):
             raise ServerDown(f"{self.url} cannot be reached.") from None
-        if status >= 500 or status == 429:
+        if status == 429:
+            problem = f"{self.url} keeps answering HTTP 429: this token is over the server's limit on requests."
+            raise _TurnedAway(problem, told_to_wait(got.headers) or 0)
+        if status >= 500:
             raise ServerDown(f"{self.url} answered HTTP {status}.")
         try:
             answer = orjson.loads(body)

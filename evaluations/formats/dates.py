@@ -8,6 +8,8 @@ from dateutil import parser
 
 _YEAR_FIRST = re.compile(r"([0-9]{4})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{1,2})\.?")
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})\.?")
+# Both `_date` and dateutil would take it for a year of two digits.
+_FIRST_CENTURY = re.compile(r"(?<![0-9+])00[0-9]{2}(?![0-9])")
 _DEFAULTS = datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 2, tzinfo=UTC)
 
 ADVICE = "Write it as 2026-03-02T09:15:00Z."
@@ -23,6 +25,8 @@ def parse_dates(texts: Iterable[str], order: str | None = None) -> dict[str, dat
     dates = {}
     year_last = {}
     for text in texts:
+        if _FIRST_CENTURY.search(text):
+            raise UnreadableError(text, "has a year before 100, which is how exporters write a missing date")
         if match := _YEAR_LAST.fullmatch(text):
             year_last[text] = int(match[1]), int(match[3]), int(match[4])
         elif match := _YEAR_FIRST.fullmatch(text):

@@ -13,7 +13,16 @@ import orjson
 from evaluations.core.content import CUT, MAX_FIELD, MAX_FIELDS, MAX_TEXT, Content, content_of, size
 from evaluations.formats.header import DOC_ID, find_header, missing_column, plain_name
 from evaluations.formats.table import whole_rows
-from evaluations.formats.text import MAX_ID_LENGTH, fault, is_json, leading_lines, read_text, refuse_markup, show
+from evaluations.formats.text import (
+    MAX_ID_LENGTH,
+    fault,
+    is_json,
+    leading_lines,
+    read_text,
+    refuse_deep,
+    refuse_markup,
+    show,
+)
 
 MAX_DOCUMENTS = 200_000
 
@@ -103,6 +112,7 @@ def _json_records(path: Path, text: str) -> Iterator[Record]:
             record = orjson.loads(line)
         except orjson.JSONDecodeError as error:
             raise fault(path, number, f"{show(line)} is not a whole JSON object ({error.msg}). {_LINE}") from None
+        refuse_deep(path, number, line, record)
         if not isinstance(record, dict):
             raise fault(path, number, f"{show(line)} is not an object. {_LINE}")
         # BEIR keeps a document's other fields here.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,6 +13,7 @@ from pydantic_core import ErrorDetails
 from evaluations.core.columns import PERCENTILES, is_class_loss
 from evaluations.core.errors import InputError
 from evaluations.core.judged import JudgedData, Rankings
+from evaluations.core.limits import MAX_NUMBER
 from evaluations.core.spec import ArmSpec, ExperimentSpec
 from evaluations.core.traffic import Traffic
 from evaluations.core.workload import build_workload
@@ -25,7 +27,10 @@ from evaluations.formats.row_names import row_faults
 from evaluations.formats.yaml_file import Place, YamlFile, dotted
 from evaluations.load.plan import plan_run
 
-MOST_FAULTS_SHOWN = 10
+MOST_FAULTS_SHOWN, MOST_FAULTS_EXPLAINED = 10, 500
+# These are checked here and not in the settings' own classes, which must open whatever was stored.
+MAX_CLASSES, MAX_CONSTRAINTS = 10_000, 500
+MAX_SEED = 2**64 - 1
 
 
 @dataclass(frozen=True)
@@ -71,8 +76,8 @@ def checked_spec(settings: Mapping[str, Any]) -> ExperimentSpec:
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is the cause.
         details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
-        raise SettingsError([(detail["loc"], _explain(detail)) for detail in details]) from None
-    if faults := list(_faults(spec)):
+        raise SettingsError([(detail["loc"], _explain(detail)) for detail in details[:MOST_FAULTS_EXPLAINED]]) from None
+    if faults := list(islice(chain(_too_large(spec), _faults(spec)), MOST_FAULTS_EXPLAINED)):
         raise SettingsError(faults)
     return spec
 
@@ -84,6 +89,9 @@ def _with_data(spec: ExperimentSpec, files: Files) -> ExperimentData:
         raise SettingsError([(("judged_set",), problem)])
     traffic, traffic_log = files.traffic(spec.traffic) if spec.traffic.has_log else (None, None)
     workload = build_workload(judged.queries, traffic, spec.classes)
+    if len(workload.shares) > MAX_CLASSES:
+        problem = f"the queries and the log have over the limit of {MAX_CLASSES:,} classes. Check the class column"
+        raise SettingsError([(("traffic" if traffic else "judged_set",), problem)])
     if faults := list(_unknown_classes(spec, list(workload.shares))):
         raise SettingsError(faults)
     if faults := list(row_faults(spec, judged.queries, traffic)):
@@ -104,6 +112,19 @@ def _with_data(spec: ExperimentSpec, files: Files) -> ExperimentData:
         if own.file
     }
     return ExperimentData(spec, judged, traffic, rankings, columns, judged_set, traffic_log)
+
+
+def _too_large(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
+    """Numbers that would overflow a sum, or lose digits when stored. An arm's body is only sent on."""
+    if isinstance(value, int | float):
+        if abs(value) > (most := MAX_SEED if place == ("load", "seed") else MAX_NUMBER):
+            yield place, f"this is beyond the limit of {most:,}"
+    elif place == ("constraints",) and len(value) > MAX_CONSTRAINTS:
+        yield place, f"these are over the limit of {MAX_CONSTRAINTS} constraints"
+    elif isinstance(value, BaseModel | dict | list) and place[2:] != ("body",):
+        parts = enumerate(value) if isinstance(value, list) else dict(value).items()
+        for step, part in parts:
+            yield from _too_large(part, (*place, step))
 
 
 def _unknown_classes(spec: ExperimentSpec, classes: list[str]) -> Iterator[tuple[Place, str]]:

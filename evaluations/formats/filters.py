@@ -9,10 +9,11 @@ from typing import Any
 
 import orjson
 
+from evaluations.core.nesting import TOO_DEEP, is_too_deep, may_be_too_deep
 from evaluations.core.row import query_key, row_text
 from evaluations.formats.header import Header, plain_name
 from evaluations.formats.table import Table, read_table
-from evaluations.formats.text import fault, show
+from evaluations.formats.text import ESCAPED_NUL, fault, show
 
 _NAMED = re.compile(r"(?:filter|row)\.\s*(\S.*)", re.IGNORECASE)
 _WHOLE = ""
@@ -54,7 +55,8 @@ def read_filtered(path: Path, text: str, header: Header, unchecked: Mapping[str,
         whole = _object(cell := values.pop(_WHOLE, "{}"))
         if whole is None:
             advice = 'Write them as {"locale": "de"}, or rename the column to leave it out.'
-            raise table.fault(row, f"the filters {show(cell)} are not a JSON object. {advice}")
+            deep = f", or it {TOO_DEEP}" * may_be_too_deep(cell)
+            raise table.fault(row, f"the filters {show(cell)} are not a JSON object{deep}. {advice}")
         if twice := [name for name, value in values.items() if whole.get(name, value) != value]:
             raise table.fault(row, f"the filter {show(twice[0])} has two values. Keep one.")
         texts[cells] = row_text(whole | values)
@@ -75,7 +77,7 @@ def query_keys(table: Table) -> list[str]:
 def is_storable(value: Any) -> bool:
     """Not so a NUL, half a surrogate pair, a number past 64 bits or very deep nesting."""
     try:
-        return b"\\u0000" not in orjson.dumps([value])
+        return not is_too_deep(value) and not ESCAPED_NUL.search(orjson.dumps(value))
     except orjson.JSONEncodeError:
         return False
 

@@ -39,6 +39,7 @@ LABEL_ROLES = {
 SEPARATORS = ",\t;|"
 LINES_SEARCHED = 30
 MAX_HEADER_LENGTH = 100_000
+MAX_COLUMNS = 16_384
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,9 @@ def plain_name(name: str) -> str:
 
 def find_header(path: Path, text: str, roles: Roles, separators: str = SEPARATORS) -> Header | None:
     """Take the early line that names the most roles, so that a title above it is passed over."""
+    number, line = next(leading_lines(text), (1, ""))
+    if len(line) > MAX_HEADER_LENGTH and not line.startswith("#"):
+        raise fault(path, number, f"the first line is over the limit of {MAX_HEADER_LENGTH:,} characters. Shorten it.")
     known = {name: place for synonyms in roles.values() for place, name in enumerate(synonyms)}
     best, best_fit = None, (0, 0)
     for separator in separators:
@@ -75,6 +79,8 @@ def find_header(path: Path, text: str, roles: Roles, separators: str = SEPARATOR
                 best, best_fit = header, fit
             above = names
     if best:
+        if len(best.names) > MAX_COLUMNS:
+            raise fault(path, best.line, f"the table is over the limit of {MAX_COLUMNS:,} columns. Remove some.")
         _refuse_twins(path, best)
     return best
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from evaluations.formats.text import MAX_ID_LENGTH, fault, nul_fault, show
+from evaluations.formats.text import MAX_ID_LENGTH, fault, nul_fault, refuse_deep, show
 
 EXAMPLE = 'Each line must be one object, as in BEIR: {"_id": "1", "text": "oak desk"}.'
 
@@ -16,6 +16,7 @@ def parse_record(path: Path, number: int, line: str) -> tuple[str, dict[str, Any
         record = orjson.loads(line)
     except orjson.JSONDecodeError as error:
         raise fault(path, number, f"{show(line.strip())} is not a whole JSON object ({error.msg}). {EXAMPLE}") from None
+    refuse_deep(path, number, line, record)
     if not isinstance(record, dict) or "text" not in record:
         raise fault(path, number, f'{show(line.strip())} has no "text". {EXAMPLE}')
     record_id = string_field(path, number, record, "_id" if "_id" in record else "id").strip()

@@ -1,6 +1,5 @@
 """A judged set: labels, joined to their queries."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import compress, repeat
@@ -17,9 +16,7 @@ from evaluations.formats.label_files import read_label_rows
 from evaluations.formats.queries import QueryFile, collect_queries, read_queries
 from evaluations.formats.rows import Only, Rows
 from evaluations.formats.table import Table
-from evaluations.formats.text import fault, show
-
-_ROUNDED_ID = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
+from evaluations.formats.text import fault, first_rounded, show
 
 
 def read_judged(
@@ -202,7 +199,7 @@ def _note_conflicts(table: Table, keys: list[str], labels: list[Label]) -> list[
 
 def _note_rounded_ids(table: Table) -> list[str]:
     doc_ids = table.columns["doc_id"]
-    if not (rounded := next((each for each in doc_ids if "E+" in each and _ROUNDED_ID.fullmatch(each)), None)):
+    if not (rounded := first_rounded(doc_ids)):
         return []
     place = table.place(table.lines[doc_ids.index(rounded)])
     return [

@@ -11,6 +11,7 @@ from typing import Any
 import jmespath
 import orjson
 
+from evaluations.core.nesting import TOO_DEEP, is_too_deep, may_be_too_deep
 from evaluations.formats.dialects.json_file import MAX_JSON_LENGTH
 from evaluations.formats.log_source import MOST_FIELDS, Rows, Source, Tally, spread
 from evaluations.formats.text import fault, show
@@ -36,7 +37,8 @@ class JsonSource(Source):
         if not self._early:
             number, line = next((number, line) for number, line in enumerate(head, 1) if line.strip())
             advice = 'Put each search on a line of its own, as in {"query": "oak desk"}.'
-            raise fault(path, number, f"{show(line.strip())} is not a search as one whole JSON object. {advice}")
+            problem = f"is not a search as one whole JSON object{_or_deep(line)}"
+            raise fault(path, number, f"{show(line.strip())} {problem}. {advice}")
         is_ubi = any("user_query" in record or {"action_name", "query_id"} <= record.keys() for record in self._early)
         self.format = "ubi" if is_ubi else "jsonl"
         self.samples = {}
@@ -76,7 +78,7 @@ class JsonSource(Source):
         def search(record: Record) -> Any:
             try:
                 return expression.search(record)
-            except (ValueError, TypeError, ArithmeticError):
+            except (ValueError, TypeError, ArithmeticError, RecursionError):
                 return None
 
         return search
@@ -86,7 +88,7 @@ class JsonSource(Source):
         for number, line in self._lines:
             if (record := _record(line)) is None:
                 if line.strip():
-                    tally.cannot_read(number, f"{show(line.strip())} is not a whole JSON object")
+                    tally.cannot_read(number, f"{show(line.strip())} is not a whole JSON object{_or_deep(line)}")
             elif is_ubi and "action_name" in record:
                 tally.left_out[EVENTS] += 1
             elif not _is_action(record):
@@ -126,9 +128,13 @@ def _record(line: str) -> Record | None:
         record = orjson.loads(line)
     except orjson.JSONDecodeError:
         return None
-    if not isinstance(record, dict):
+    if not isinstance(record, dict) or is_too_deep(record, line):
         return None
     return record["_source"] if isinstance(record.get("_source"), dict) else record
+
+
+def _or_deep(line: str) -> str:
+    return f", or {TOO_DEEP}" * may_be_too_deep(line)
 
 
 def _is_action(record: Record) -> bool:

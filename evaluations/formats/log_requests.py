@@ -11,7 +11,8 @@ from evaluations.formats.bots import is_bot
 from evaluations.formats.log_layout import Layout
 from evaluations.formats.log_source import Rows, Source, Tally, as_text
 from evaluations.formats.log_urls import METHOD, PARAMETER, PATH, decoded, same_path, split_request
-from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, show
+from evaluations.formats.text import ESCAPED_NUL, MAX_ID_LENGTH, MAX_TEXT_LENGTH, show
+from evaluations.formats.timestamps import on_date
 
 OTHER_PATHS, OTHER_METHODS = "requests for other paths", "requests that are not GET or POST"
 FAILED, BOTS, NO_QUERY = "failed requests", "known bots", "rows with no query"
@@ -92,8 +93,9 @@ class Searches:
                 if problem := _problem(given, query, name, fields):
                     self._tally.cannot_read(line, problem)
                     continue
-                if row[date_at] and (stamp or not self._order[stamp_at]):
-                    stamp = f"{as_text(row[date_at])} {stamp}".strip()
+                if row[date_at]:
+                    day = as_text(row[date_at])
+                    stamp = on_date(day, stamp) if self._order[stamp_at] else day
                 yield line, query, name, fields, stamp, as_text(row[count_at])
 
 
@@ -114,6 +116,6 @@ def _problem(given: Any, query: str, name: str, fields: str) -> str | None:
         return f"the query or its extra fields are over the limit of {MAX_TEXT_LENGTH:,} characters"
     if len(name) > MAX_ID_LENGTH:
         return f"the class {show(name)} is over the limit of {MAX_ID_LENGTH:,} characters"
-    if "\0" in query or "\0" in name or "\\u0000" in fields:
+    if "\0" in query or "\0" in name or (fields and ESCAPED_NUL.search(fields.encode())):
         return "there is a NUL character, which cannot be stored"
     return None

@@ -110,13 +110,14 @@ def _row_for_each_label(table: Table, grades: dict[str, list[str]]) -> Table:
 def _other_columns(path: Path, header: Header) -> dict[str, int]:
     """Quepid heads every rater who has no name "Anonymous", so a repeated heading is numbered."""
     columns: dict[str, int] = {}
+    repeats: Counter[str] = Counter()
     taken = {*header.columns.values(), *filter_columns(path, header).values()}
     for place, heading in enumerate(header.names):
         if heading and place not in taken:
-            name, number = heading.replace("\u00a0", " "), 1
+            name = heading.replace("\u00a0", " ")
             while name in columns:
-                number += 1
-                name = f"{heading} ({number})"
+                repeats[heading] += 1
+                name = f"{heading} ({repeats[heading] + 1})"
             columns[name] = place
     return columns
 
@@ -153,9 +154,9 @@ def _number(cell: str) -> float | None:
 def _is_extreme(name: str, cells: dict[str, list[str]]) -> bool:
     """Max and Min are people, unless every row shows them to be the highest or the lowest of the others."""
     extreme = {"max": max, "min": min}.get(name.casefold())
-    others = [column for other, column in cells.items() if other != name]
-    if extreme is None or len(others) < 2:
+    if extreme is None or len(cells) < 3:
         return False
+    others = [column for other, column in cells.items() if other != name]
     return all(
         _number(own) == extreme((grade for grade in map(_number, row) if grade is not None), default=None)
         for own, *row in zip(cells[name], *others, strict=True)

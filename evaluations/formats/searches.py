@@ -16,8 +16,8 @@ from evaluations.formats.log_layout import is_personal
 from evaluations.formats.outcomes import COUNTS, read_outcomes, read_positions
 from evaluations.formats.searches_ubi import ubi_rows
 from evaluations.formats.table import Table, read_table
-from evaluations.formats.text import fault, is_json, leading_lines, read_text, refuse_markup, show
-from evaluations.formats.timestamps import read_timestamps
+from evaluations.formats.text import fault, first_rounded, is_json, leading_lines, read_text, refuse_markup, show
+from evaluations.formats.timestamps import on_date, read_timestamps
 
 MOST_COLUMNS = 50
 ROLES = {
@@ -125,7 +125,7 @@ def _other_columns(path: Path, line: int | None, names: list[str], roles: Mappin
 def _times(table: Table, date_order: str | None) -> Any:
     stamps, dates = table.columns.get("timestamp") or table.columns.get("time"), table.columns.get("date")
     if dates and stamps and re.match(r"[0-9]{1,2}:[0-9]{2}", stamps[0]):
-        stamps = [f"{date} {clock}" for date, clock in zip(dates, stamps, strict=True)]
+        stamps = [on_date(day, clock) or day for day, clock in zip(dates, stamps, strict=True)]
     column = Table(table.path, table.lines, {"timestamp": stamps or dates or []}, table.place)
     column.require("timestamp")
     return read_timestamps(column, date_order)[0]
@@ -158,8 +158,8 @@ def _records(kind: int, table: Table, wanted: Collection[str], date_order: str |
 def _refuse_lost_ids(table: Table) -> None:
     """Either would turn many people into one."""
     ids = table.columns["user_id"]
-    rounded = re.search(r"(?m)^[0-9][.,][0-9]+E\+[0-9]+$", joined) if "E+" in (joined := "\n".join(ids)) else None
-    if lost := [rounded[0]] if rounded else sorted(_NO_ONE.intersection(ids)):
+    rounded = first_rounded(ids)
+    if lost := [rounded] if rounded else sorted(_NO_ONE.intersection(ids)):
         cause = "looks rounded by a spreadsheet" if rounded else "stands for no one"
         advice = "Give each visitor an id of their own as text, or leave the row out."
         raise table.fault(ids.index(lost[0]), f"the user_id {show(lost[0])} {cause}. {advice}")

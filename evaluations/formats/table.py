@@ -11,9 +11,10 @@ from unicodedata import normalize
 
 from evaluations.core.errors import InputError
 from evaluations.formats.header import SEPARATORS, Header
-from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, fault, show
+from evaluations.formats.text import MAX_ID_LENGTH, MAX_LINES, MAX_TEXT_LENGTH, fault, show
 
 MAX_ROWS = 5_000_000
+MAX_CELLS = 500_000_000
 
 _MOST_SHARED, _PART = 100_000, 1000
 _SELDOM_REPEATED = {"doc_id", "user_id", "search_id", "timestamp"}
@@ -72,8 +73,7 @@ def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, in
 
     `unchecked` gives further columns, which may hold anything and are kept as they are.
     """
-    if text.count("\n") - header.line > MAX_ROWS:
-        raise fault(path, None, f"the table is over the limit of {MAX_ROWS:,} rows. Use a part of it.")
+    _check_size(path, text, header, MAX_ROWS)
     lines = text.rstrip("\n").split("\n")
     if _FOOTER.fullmatch(lines[-1].strip()):
         lines.pop()
@@ -94,6 +94,14 @@ def read_table(path: Path, text: str, header: Header, unchecked: Mapping[str, in
         raise fault(path, header.line, "there is a header but no rows. Check that the file was saved in full.")
     Table(path, numbers, {role: columns[role] for role in header.columns}).tidy()
     return Table(path, numbers, columns)
+
+
+def _check_size(path: Path, text: str, header: Header, most_rows: int) -> None:
+    if (rows := text.count("\n") - header.line) > most_rows:
+        raise fault(path, None, f"the table is over the limit of {most_rows:,} rows. Use a part of it.")
+    # Short rows are filled out to the header's width, so a small file can stand for a huge table.
+    if rows * len(header.names) > MAX_CELLS:
+        raise fault(path, None, f"the table is over the limit of {MAX_CELLS:,} cells. Remove unused columns.")
 
 
 def _parts(path: Path, lines: list[str], header: Header) -> Parts:
@@ -128,6 +136,7 @@ def _is_plain(text: str, lines: list[str], header: Header) -> bool:
 
 def whole_rows(path: Path, text: str, header: Header, one_line: str) -> Iterator[tuple[int, list[str]]]:
     """Every cell of each row that is not empty, with its line. Any may hold line breaks, but for the role named."""
+    _check_size(path, text, header, MAX_LINES)
     only = replace(header, columns={one_line: header.columns[one_line]})
     return _fitted_rows(path, text.rstrip("\n").split("\n"), only)
 

@@ -9,6 +9,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from evaluations.core.errors import InputError
+from evaluations.core.nesting import TOO_DEEP, is_too_deep
 from evaluations.formats.workbook import sheet_text
 
 MAX_BYTES = 500_000_000
@@ -16,6 +17,9 @@ MAX_LINES = 20_000_000
 MAX_ID_LENGTH = 2_000
 MAX_TEXT_LENGTH = 20_000
 
+ESCAPED_NUL = re.compile(rb"(?<!\\)(\\\\)*+\\u0000")
+"""In JSON, where the same letters after an escaped backslash are plain text."""
+_ROUNDED_ID = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
 PARQUET = b"PAR1\x15"
 _GZIP, _ZIP, _OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -131,6 +135,16 @@ def leading_lines(text: str) -> Iterator[tuple[int, str]]:
 
 def is_json(text: str) -> bool:
     return re.match(r'\s*(\{\s*["}]|\[\s*[\[{"\]])', text) is not None
+
+
+def refuse_deep(path: Path, number: int, line: str, record: object) -> None:
+    if is_too_deep(record, line):
+        raise fault(path, number, f"the JSON {TOO_DEEP}. Flatten it, or remove the line.")
+
+
+def first_rounded(ids: list[str]) -> str | None:
+    """An id that a spreadsheet has turned into a number such as 1.23457E+15."""
+    return next((each for each in ids if "E+" in each and _ROUNDED_ID.fullmatch(each)), None)
 
 
 def refuse_markup(path: Path, text: str, wanted: str) -> None:

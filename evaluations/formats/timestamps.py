@@ -140,6 +140,11 @@ def read_timestamps(table: Table, date_order: str | None = None) -> tuple[Floats
     return reader.read()
 
 
+def on_date(day: str, clock: str) -> str:
+    """One timestamp from a column of dates and one of times. A blank time is not midnight, so it stays blank."""
+    return clock and f"{day} {clock}".strip()
+
+
 def _zone_offsets(wall: Floats, zone: ZoneInfo) -> Floats:
     """Clocks change on a quarter of an hour. An hour that happens twice is taken as the first."""
     quarters, places = np.unique(wall // 900, return_inverse=True)
@@ -215,6 +220,6 @@ def _zone_offset(zone: str) -> int | None:
     if zone.upper() in ("Z", "UTC", "GMT"):
         return 0
     match = re.search(r"([+-])([0-9]{1,2}):?([0-9]{2})?(?![0-9])", zone)
-    if not match or int(match[2]) > 14:
+    if not match or int(match[2]) > 14 or int(match[3] or 0) > 59:
         return None
     return int(f"{match[1]}1") * (int(match[2]) * 3600 + int(match[3] or 0) * 60)

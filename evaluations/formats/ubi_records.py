@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, fault, leading_lines, nul_fault, show
+from evaluations.formats.text import MAX_ID_LENGTH, MAX_TEXT_LENGTH, fault, leading_lines, nul_fault, refuse_deep, show
 
 _BULK_ACTIONS = {"index", "create", "update", "delete"}
 _WANTED = 'Each line must be one UBI query, with "user_query", or one event, with "action_name".'
@@ -40,6 +40,7 @@ def numbered_records(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any
             record = orjson.loads(line)
         except orjson.JSONDecodeError as error:
             raise fault(path, number, f"this is not a whole JSON object ({error.msg}). {_WANTED}") from None
+        refuse_deep(path, number, line, record)
         record = _inside(record, "_source") or record
         if isinstance(record, dict) and len(record) == 1 and record.keys() <= _BULK_ACTIONS:
             continue

@@ -40,7 +40,7 @@ def limit_controls(report: Report) -> Iterator[Control]:
         values = [row.value(name) or 0 for row in report.arms if not row.stopped and name not in row.doubts]
         values += [declared.get(key, 0), current.get(key, 0), 0]
         low, high = 1.2 * min(values), 1.2 * max(values)
-        step = 10 ** math.floor(math.log10((high - low or 1) / 50))
+        step = 10 ** math.floor(math.log10(max(high - low or 1, 1e-12) / 50))
         is_share = name == "error_rate" or (name in report.arms[0].metrics and not shown.is_own)
         least = typed(math.floor(low / step) * step)
         most = typed(min(math.ceil((high if high > low else 1) / step) * step, 1 if is_share else math.inf))

@@ -25,6 +25,6 @@ def set_archived(thing: Experiment | JudgedSet | TrafficLog, archived: bool) -> 
 
 def restore_parts(experiment: Experiment) -> None:
     """Its judged set and its traffic log."""
-    for parts in (JudgedSet.objects.all(), TrafficLog.objects.defer("data")):
+    for parts in (JudgedSet.objects.all(), TrafficLog.objects.filter(pruned_at=None).defer("data")):
         for part in parts.filter(experiments=experiment).exclude(archived_at=None):
             set_archived(part, False)

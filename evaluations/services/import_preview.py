@@ -191,7 +191,7 @@ def describe(preview: Preview) -> list[tuple[str, str]]:
     p = preview
     known = p.known_labels or p.changed_labels
     facts = {
-        "Read as": p.format,
+        "Read as": "a table" if p.format == "csv" else p.format,
         "Queries": f"{p.queries:,}" + f", in {wording.counted(p.classes, 'class', 'classes')}" * bool(p.classes),
         "Labels": p.labels and f"{p.labels:,}" + f", by {wording.counted(p.raters, 'rater')}" * bool(p.raters),
         "Grades": ", ".join(f"{grade} ({count:,})" for grade, count in list(p.grades.items())[:MOST_GRADES])

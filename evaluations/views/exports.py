@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.staticfiles import finders
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
@@ -16,13 +17,14 @@ from django.utils.text import slugify
 from evaluations.core.errors import InputError
 from evaluations.formats.exports import EXPORTS
 from evaluations.services.outlook import with_outlook
+from evaluations.services.request_rate import seconds_to_wait
 from evaluations.views.cost import cost_context
 from evaluations.views.latency import latency_context
 from evaluations.views.queries import queries_context
 from evaluations.views.report import classes_context, decision_context, method_context
 from evaluations.views.routing import routing_context
 from evaluations.views.scores import scores_context
-from evaluations.views.tabs import report_view
+from evaluations.views.tabs import View, report_view
 from evaluations.views.visit import Visit
 
 QUERIES_SHOWN, ARMS_ON_PAPER = 15, 5
@@ -86,5 +88,20 @@ def _file(visit: Visit, name: str) -> HttpResponse:
     )
 
 
-printable = report_view(_print)
-download = report_view(_download)
+def _rationed(respond: View) -> View:
+    """These draw every tab at once, and a share link opens them to anyone."""
+
+    def rationed(request: HttpRequest, visit: Visit, **arguments: str) -> HttpResponse:
+        most = settings.SHARED_FILES_A_MINUTE
+        if visit.actions or not (wait := seconds_to_wait(visit.root, most)):
+            return respond(request, visit, **arguments)
+        content = {"shared": True, "most": most, "wait": wait, "back": visit.root}
+        response = render(request, "429.html", content, status=429)
+        response["Retry-After"] = wait
+        return response
+
+    return rationed
+
+
+printable = report_view(_rationed(_print))
+download = report_view(_rationed(_download))

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from django.core.exceptions import TooManyFilesSent
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
@@ -34,7 +35,13 @@ class UploadLimitMiddleware:
             limit = f"the limit of {LIMITS['megabytes']} MB in all"
             return _refusal(request, f"These files are over {limit}. Choose fewer or smaller files.")
         try:
-            request.FILES  # noqa: B018
+            request.GET, request.FILES  # noqa: B018
+        except TooManyFieldsSent:
+            most = settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
+            return _refusal(request, f"This form or address is over the limit of {most:,} fields.")
+        except RequestDataTooBig:
+            limit = f"the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE / 2**20:g} MB"
+            return _refusal(request, f"The text of this form is over {limit}. Send less of it, or upload it as a file.")
         except TooManyFilesSent:
             return _refusal(request, f"These are too many files. Choose at most {MAX_ARMS}.")
         return None

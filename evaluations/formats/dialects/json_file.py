@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluations.core.errors import InputError
+from evaluations.core.nesting import MAX_JSON_DEPTH
 from evaluations.formats.filters import is_storable
 from evaluations.formats.text import fault
 
@@ -17,7 +18,10 @@ MAX_JSON_LENGTH = 200_000_000
 MAX_JSON_VALUES = 20_000_000
 
 _SPACE = re.compile(r"\s*")
-_UNSTORABLE = "holds a NUL character, a broken \\u escape, a huge number or very deep nesting. Remove it."
+_UNSTORABLE = (
+    f"holds a NUL character, a broken \\u escape, a huge number or very deep nesting (over {MAX_JSON_DEPTH} levels). "
+    "Remove it."
+)
 
 
 class Node:

@@ -1,0 +1,27 @@
+"""How deep JSON may be. Parsers take more than the writers and the recursive code behind them can."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+MAX_JSON_DEPTH = 100
+TOO_DEEP = f"is nested over the limit of {MAX_JSON_DEPTH} levels"
+
+
+def levels(value: Any) -> Iterator[list[Any]]:
+    """The lists and objects at each depth in turn."""
+    level = [value]
+    while level := [each for each in level if isinstance(each, (dict, list))]:
+        yield level
+        level = list(chain.from_iterable(each.values() if isinstance(each, dict) else each for each in level))
+
+
+def may_be_too_deep(text: str) -> bool:
+    return len(text) > MAX_JSON_DEPTH and text.count("[") + text.count("{") > MAX_JSON_DEPTH
+
+
+def is_too_deep(value: Any, text: str | None = None) -> bool:
+    """Given the text that it was parsed from, few values need to be walked."""
+    if text is not None and not may_be_too_deep(text):
+        return False
+    return any(islice(levels(value), MAX_JSON_DEPTH, None))

@@ -1,0 +1,3 @@
+from tests.formats.conftest import write
+
+__all__ = ["write"]
