@@ -12,7 +12,7 @@ from sesame.utils import get_token
 
 from evaluations.core.before_after import Change
 from evaluations.core.errors import InputError
-from evaluations.models import ApiToken, Identity, Membership, Project, Role
+from evaluations.models import Identity, Membership, Project, Role
 from evaluations.services.audit import Kind, record
 from evaluations.services.leftovers import clear_leftovers
 from evaluations.services.projects import ensure_project, project_slug

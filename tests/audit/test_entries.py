@@ -34,7 +34,11 @@ LOG = "/projects/default/audit-log/"
 
 
 def arm(name, **settings):
-    return {"name": name, "url": "http://127.0.0.1:8801/search", "params": {"q": "{{query}}", "rerank": "50"}} | settings
+    return {
+        "name": name,
+        "url": "http://127.0.0.1:8801/search",
+        "params": {"q": "{{query}}", "rerank": "50"},
+    } | settings
 
 
 @pytest.fixture

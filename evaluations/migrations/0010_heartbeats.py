@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("evaluations", "0006_online_tests"),
+        ("evaluations", "0009_audit_log"),
     ]
 
     operations = [

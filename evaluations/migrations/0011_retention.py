@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("evaluations", "0006_online_tests"),
+        ("evaluations", "0010_heartbeats"),
     ]
 
     operations = [

@@ -7,7 +7,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("evaluations", "0006_online_tests"),
+        ("evaluations", "0007_secret_hosts"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
