@@ -1,0 +1,55 @@
+"""An experiment's settings: what the experiment file holds, and what a run freezes."""
+
+from evaluations.core.spec.arm import ArmSpec, AuthSpec, CostSpec, Engine, FromSecret, ResponseSpec, TlsSpec
+from evaluations.core.spec.base import Lower, Name, Price, Settings, Upper
+from evaluations.core.spec.columns import (
+    ADDRESS_KEYS,
+    MAX_OWN_COLUMNS,
+    ColumnName,
+    ColumnSpec,
+    MeasureName,
+    ObjectiveName,
+    is_free_column_name,
+)
+from evaluations.core.spec.experiment import DEFAULT_ERROR_LIMIT, MAX_ARMS, ExperimentSpec, Weighting
+from evaluations.core.spec.gate import GateSpec
+from evaluations.core.spec.jobs import MAX_REQUESTS, CapacitySpec, JobKind, LoadSpec, QualitySpec
+from evaluations.core.spec.queries import ClassRule, ExcludeRule, FieldName, JudgedSetSpec, TrafficMapping, TrafficSpec
+
+__all__ = [
+    "ADDRESS_KEYS",
+    "DEFAULT_ERROR_LIMIT",
+    "MAX_ARMS",
+    "MAX_OWN_COLUMNS",
+    "MAX_REQUESTS",
+    "ArmSpec",
+    "AuthSpec",
+    "CapacitySpec",
+    "ClassRule",
+    "ColumnName",
+    "ColumnSpec",
+    "CostSpec",
+    "Engine",
+    "ExcludeRule",
+    "ExperimentSpec",
+    "FieldName",
+    "FromSecret",
+    "GateSpec",
+    "JobKind",
+    "JudgedSetSpec",
+    "LoadSpec",
+    "Lower",
+    "MeasureName",
+    "Name",
+    "ObjectiveName",
+    "Price",
+    "QualitySpec",
+    "ResponseSpec",
+    "Settings",
+    "TlsSpec",
+    "TrafficMapping",
+    "TrafficSpec",
+    "Upper",
+    "Weighting",
+    "is_free_column_name",
+]

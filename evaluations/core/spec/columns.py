@@ -1,0 +1,73 @@
+"""The names of columns, and a team's own columns."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import (
+    AfterValidator,
+    ValidationInfo,
+    field_validator,
+)
+
+from evaluations.core.columns import OwnColumn, column
+from evaluations.core.measures import parse_measure
+from evaluations.core.spec.base import Lower, Name, Settings
+
+MAX_OWN_COLUMNS = 20
+ADDRESS_KEYS = frozenset(
+    {"objective", "weighting", "baseline", "monthly_queries", "hosted_usd_per_1k"}
+    | {"arm", "measure", "order", "outcome", "class", "q", "page", "points", "route", "one", "other"}
+    # In a template, a dict's key of this name would hide its method.
+    | {"items"}
+    | {"rescore", "score_bar", "change_bar", "limit_on", "limit_at", "format"}
+    | {"usd_per_1k_queries", "usd_per_1k_pairs", "usd_per_replica_hour", "pairs_per_second", "planned_utilisation"}
+)
+
+
+def _own_so_far(info: ValidationInfo) -> list[OwnColumn]:
+    return [each.as_own() for each in (info.data or {}).get("columns", [])]
+
+
+def _column_name(name: str, info: ValidationInfo) -> str:
+    return column(name, _own_so_far(info)).name
+
+
+def _objective_name(name: str, info: ValidationInfo) -> str:
+    own = [each.name for each in _own_so_far(info)]
+    return name.lower() if name.lower() in own else parse_measure(name).name
+
+
+def is_free_column_name(name: str) -> bool:
+    """A column's name is also a key in a report's address, so it must be none of the others."""
+    try:
+        column(name)
+    except ValueError:
+        return re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name) is not None and name not in ADDRESS_KEYS
+    return False
+
+
+MeasureName = Annotated[str, AfterValidator(lambda name: parse_measure(name).name)]
+ColumnName = Annotated[str, AfterValidator(_column_name)]
+ObjectiveName = Annotated[str, AfterValidator(_objective_name)]
+
+
+class ColumnSpec(Settings):
+    """A number of the team's own for each query: from `file`, or from each arm's `response.columns`."""
+
+    name: Annotated[str, Lower]
+    label: Name | None = None
+    better: Annotated[Literal["higher", "lower"], Lower]
+    file: str | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _is_free(cls, name: str) -> str:
+        if not is_free_column_name(name):
+            raise ValueError(
+                f"'{name}' cannot name a column. Use up to 40 letters, digits and underscores, starting with a letter, "
+                "and no name that a report already uses; 'label' takes any words"
+            )
+        return name
+
+    def as_own(self) -> OwnColumn:
+        return OwnColumn(name=self.name, label=self.label or self.name, better=self.better)
