@@ -4,6 +4,7 @@ from evaluations.core.online.plan import checked_plan
 from evaluations.models import ApiToken
 from evaluations.services.channels import save_channel
 from evaluations.services.decisions import record_decision
+from evaluations.services.invitations import invite_person
 from evaluations.services.labels import add_batch
 from evaluations.services.members import set_role
 from evaluations.services.online_tests import plan_test
@@ -39,5 +40,6 @@ def one_of_everything(engine, experiment_file, project="default"):
         "job_id": job.pk,
         "number": 1,
         "link_id": share(run, decider, {}).pk,
+        "invitation_id": invite_person(experiment.project, decider, "an analyst", "viewer").pk,
         "token_id": ApiToken.objects.get(project=experiment.project).pk,
     }

@@ -5,8 +5,10 @@ from html.parser import HTMLParser
 import pytest
 
 from evaluations.api.urls import urlpatterns as API
+from evaluations.views.status import PROBES
 from jointdash.urls import urlpatterns
 from tests.access.walk import (
+    ADMINS,
     ANYONE,
     ENGINEERS,
     MANAGERS,
@@ -22,6 +24,7 @@ from tests.access.walk import (
     tried,
 )
 from tests.everything import one_of_everything
+from tests.web.test_provider import provider  # noqa: F401
 
 IN_A_PROJECT = table(
     (RATERS, "rate rate-exchange own-grades"),
@@ -39,7 +42,7 @@ IN_A_PROJECT = table(
         set-clicks review-clicks set-agreement set-disputes set-pair set-sources change-batch change-rater set-history
         judge judge-estimate start-judge judge-progress cancel-judge judge-audit judge-sample set-documents
         document-fields start-lookup lookup-progress plan-online-test online-data edit-online-plan
-        change-online-test""",
+        change-online-test audit-log download-audit-log""",
     ),
     (
         ENGINEERS,
@@ -48,15 +51,17 @@ IN_A_PROJECT = table(
         remove-channel experiment-settings copy-experiment archive-experiment arms edit-arm test-arm change-arm
         experiment-file download-experiment pin-run cancel-run judge-settings document-lookup remove-lookup""",
     ),
+    (ADMINS, "members change-member end-invitation"),
 )
 OUTSIDE_PROJECTS = table(
-    (ANYONE, "sign-in"),
-    (SIGNED_IN, "home sign-out password rating api-docs"),
+    (ANYONE, "sign-in ask-for-reset provider-sign-in health ready"),
+    (SIGNED_IN, "home sign-out password account connect-provider rating api-docs status"),
     (SITE_ADMINS, "new-project"),
 )
 BY_TOKEN = table(
     # Someone who is signed in already is sent on as themselves.
     ({403, "let in"}, "sign-in-link"),
+    ({403}, "reset-password provider-callback"),
     (
         {404},
         """invitation shared-run shared-run-scores shared-run-classes shared-run-queries shared-run-query
@@ -105,6 +110,7 @@ def test_every_page_has_a_rule():
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.usefixtures("provider")
 def test_every_page_lets_in_only_whom_it_should_and_keeps_to_the_content_policy(engine, experiment_file):
     values, clients, wrong = one_of_everything(engine, experiment_file), browsers(), []
     for route in PAGES:
@@ -114,6 +120,9 @@ def test_every_page_lets_in_only_whom_it_should_and_keeps_to_the_content_policy(
                 answer = tried(client, method, url)
                 if outcome(answer) not in expected(route.name, person):
                     wrong.append((route.name, method, person, answer.status_code))
+                if route.name in PROBES:
+                    assert answer["Content-Type"] == "application/json"
+                    continue
                 policy = answer["Content-Security-Policy"].split("; ")
                 assert {"default-src 'none'", "script-src 'self'"} <= set(policy), url
                 assert "'unsafe-inline'" not in str(policy)

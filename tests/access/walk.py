@@ -36,8 +36,9 @@ def browsers():
 
 
 def address(route, values):
-    values = {"name": "arms.csv" if route.name.endswith("run-file") else "own", "token": "wrong"} | values
-    url = reverse(route.name, kwargs={name: values[name] for name in route.pattern.converters})
+    name = "arms.csv" if route.name.endswith("run-file") else "own"
+    values = {"name": name, "token": "wrong", "uidb64": "MQ"} | values
+    url = reverse(route.name, kwargs={each: values[each] for each in route.pattern.converters})
     return url + (f"?query={values['query_id']}&doc=best" if route.name == "set-pair" else "")
 
 
