@@ -40,11 +40,15 @@ def _check_web(port: int) -> tuple[bool, str]:
         return False, f"No web server answers on port {port}: {error}"
 
 
-def check_health(arguments: Sequence[str]) -> int:
+def health_parser() -> ArgumentParser:
     parser = ArgumentParser("jointdash health", description="Exit with 0 if a part on this machine is well, else 1.")
     parser.add_argument("part", choices=["web", "worker", "load-worker", "scheduler"])
     parser.add_argument("--port", type=int, default=8000, help="the web server's (default: 8000)")
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def check_health(arguments: Sequence[str]) -> int:
+    options = health_parser().parse_args(arguments)
     well, words = _check_web(options.port) if options.part == "web" else _check_heartbeat(options.part)
     print(words)
     return 0 if well else 1

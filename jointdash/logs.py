@@ -52,7 +52,7 @@ class TextFormatter(logging.Formatter):
         return " ".join([super().formatMessage(record), *pairs])
 
 
-FORMATS = {
+FORMATS: dict[str, dict[str, Any]] = {
     "text": {"()": TextFormatter, "fmt": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
     "json": {
         "()": "pythonjsonlogger.json.JsonFormatter",

@@ -26,6 +26,7 @@ from evaluations.core.spec import ArmSpec
 from evaluations.engines.redaction import Hider, pasted_keys
 from evaluations.formats.exports import EXPORTS
 from evaluations.models import Delivery, Run
+from evaluations.services.backup.save import back_up
 from evaluations.services.channels import save_channel, send_test
 from evaluations.services.deliveries import deliver
 from evaluations.services.documents import documents_for
@@ -136,7 +137,7 @@ def holding(places, *words):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_no_secret_is_shown_or_stored(engine, experiment_file, monkeypatch, caplog, capfd):
+def test_no_secret_is_shown_or_stored(engine, experiment_file, monkeypatch, caplog, capfd, tmp_path):
     caplog.set_level(logging.DEBUG)
     values = one_of_everything(engine, experiment_file)
     engineer, viewer = Client(), Client()
@@ -179,7 +180,11 @@ def test_no_secret_is_shown_or_stored(engine, experiment_file, monkeypatch, capl
     values |= {"run_id": run.pk, "channel_id": channel.pk, "token": share(run, user, {}).token}
     for_all = [*pages(viewer, values), ("output", str(capfd.readouterr()).encode())]
     for_engineers = [*pages(engineer, values), *((each.request["PATH_INFO"], each.content) for each in said)]
-    stored, logged = list(columns()), [("log", caplog.text.encode())]
+    stored, logged = list(columns()), [("log", repr([vars(each) for each in caplog.records]).encode())]
+    logged.append(("text log", caplog.text.encode()))
+    back_up(backup := tmp_path / "all.backup")
+    assert holding([("backup", inflated(backup.read_bytes()))], "evaluations_secret") == {"backup"}
+    assert holding([("backup", inflated(backup.read_bytes()))], STORED, BASIC[:24], signing) == set()
     assert len(holding(for_all, "x…")) > 2
     assert holding(for_all + for_engineers + stored + logged, STORED, BASIC[:24], signing) == set()
     assert holding(for_all + logged, PASTED) == set()

@@ -30,7 +30,6 @@ from evaluations.load.plan import plan_run
 MOST_FAULTS_SHOWN, MOST_FAULTS_EXPLAINED = 10, 500
 # These are checked here and not in the settings' own classes, which must open whatever was stored.
 MAX_CLASSES, MAX_CONSTRAINTS = 10_000, 500
-MAX_SEED = 2**64 - 1
 
 
 @dataclass(frozen=True)
@@ -117,8 +116,8 @@ def _with_data(spec: ExperimentSpec, files: Files) -> ExperimentData:
 def _too_large(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
     """Numbers that would overflow a sum, or lose digits when stored. An arm's body is only sent on."""
     if isinstance(value, int | float):
-        if abs(value) > (most := MAX_SEED if place == ("load", "seed") else MAX_NUMBER):
-            yield place, f"this is beyond the limit of {most:,}"
+        if abs(value) > MAX_NUMBER and place != ("load", "seed"):
+            yield place, f"this is beyond the limit of {MAX_NUMBER:,}"
     elif place == ("constraints",) and len(value) > MAX_CONSTRAINTS:
         yield place, f"these are over the limit of {MAX_CONSTRAINTS} constraints"
     elif isinstance(value, BaseModel | dict | list) and place[2:] != ("body",):

@@ -1,6 +1,8 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from django.db import migrations, models
 from yarl import URL
@@ -10,17 +12,17 @@ ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
 SECRET = re.compile(r"\{\{\s*secret\.(\w+)\s*\}\}")
 
 
-def _origin(url):
-    return str(URL(ORIGIN.match(url)[0]).origin())
+def _origin(url: str) -> str:
+    return str(URL(ORIGIN.findall(url)[0]).origin())
 
 
-def _names(value):
+def _names(value: object) -> set[str]:
     if isinstance(value, dict | list):
         return {name for item in (value.values() if isinstance(value, dict) else value) for name in _names(item)}
     return set(SECRET.findall(value)) if isinstance(value, str) else set()
 
 
-def _requests(rows):
+def _requests(rows: Callable[[str], models.QuerySet]) -> Iterator[tuple[int, dict[str, Any]]]:
     """The project and the settings of each arm and lookup that can still be sent."""
     arms = rows("Arm").filter(models.Q(places__isnull=False) | models.Q(archived_in__isnull=False))
     for project, config in arms.values_list("project", "config"):
@@ -32,8 +34,8 @@ def _requests(rows):
         yield from ((project, arm) for arm in json.loads(spec)["arms"])
 
 
-def bind_to_the_hosts_in_use(apps, schema_editor):
-    def rows(model):
+def bind_to_the_hosts_in_use(apps: Any, schema_editor: Any) -> None:
+    def rows(model: str) -> models.QuerySet:
         return apps.get_model("evaluations", model).objects.using(schema_editor.connection.alias)
 
     hosts = defaultdict(set)

@@ -66,7 +66,7 @@ class AuditEntry(models.Model):
     def __str__(self) -> str:
         return self.what
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         if not self._state.adding:
             _refuse()
         super().save(**options)

@@ -53,7 +53,7 @@ def record(
     name = actor.name or ("" if actor.via == Via.COMMAND else str(by or ""))
     if len(changes) > MOST_CHANGES:
         changes = [*changes[:MOST_CHANGES], Change("other changes", after=f"{len(changes) - MOST_CHANGES:,}")]
-    project = subject.experiment.project if isinstance(subject, Run) else getattr(subject, "project", subject)
+    project = _project_of(subject)
     entry = AuditEntry.objects.create(
         project=project,
         by=name,
@@ -73,6 +73,12 @@ def record_set_event(judged_set: JudgedSet, by: User | None, what: str, changes:
     """For the set's own history too."""
     judged_set.events.create(by=by.get_username() if by else "", what=what)
     record(judged_set, Kind.LABELS, what, changes, by)
+
+
+def _project_of(subject: Subject) -> Project:
+    if isinstance(subject, Project):
+        return subject
+    return subject.experiment.project if isinstance(subject, Run) else subject.project
 
 
 def _title(subject: Subject) -> str:

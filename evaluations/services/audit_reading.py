@@ -33,10 +33,13 @@ def as_csv(entries: QuerySet[AuditEntry]) -> bytes:
             f"A download holds up to {MOST_DOWNLOADED:,} entries, and these are {count:,}. Choose fewer days."
         )
     header = ["id", "at", "by", "via", "via_detail", "kind", "subject", "what", "changes"]
-    rows = [
-        [each.pk, each.at.isoformat(timespec="seconds")]
-        + [getattr(each, name) for name in header[2:-1]]
-        + ["\n".join(map(str, each.read_changes()))]
+    rows: list[list[str | float]] = [
+        [
+            each.pk,
+            each.at.isoformat(timespec="seconds"),
+            *(getattr(each, name) for name in header[2:-1]),
+            "\n".join(map(str, each.read_changes())),
+        ]
         for each in entries.iterator()
     ]
     return write_csv(Sheet("Audit log", header, rows))

@@ -1,12 +1,9 @@
 """Carry out a short slice of a model's job in a worker, and put the rest at the back of the queue."""
 
 import logging
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from django.db import Error, connection, transaction
+from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
@@ -17,7 +14,7 @@ from evaluations.services.audit import Kind, record
 from evaluations.services.judge_jobs import end_job, key_for, send_judge_jobs
 from evaluations.services.judge_plan import request_body
 from evaluations.services.labels import active_queries, mark_changed, read_voices
-from evaluations.services.leases import HEARTBEAT_SECONDS
+from evaluations.services.repeating import repeating
 from evaluations.services.run_job import shutting_down
 
 logger = logging.getLogger(__name__)
@@ -39,7 +36,7 @@ def judge_slice(job_id: int) -> None:
         return
     logger.info("A slice of model job %s started", job_id, extra={"model_job": job_id})
     try:
-        with _kept_alive(job_id):
+        with repeating(lambda: _running(job_id).update(heartbeat_at=Now()), f"model job {job_id}"):
             _Slice(JudgeJob.objects.select_related("judged_set__project").get(pk=job_id)).work()
     except _Halt:
         pass
@@ -56,28 +53,6 @@ def judge_slice(job_id: int) -> None:
 
 def _running(job_id: int) -> QuerySet[JudgeJob]:
     return JudgeJob.objects.filter(pk=job_id, status=Status.RUNNING)
-
-
-@contextmanager
-def _kept_alive(job_id: int) -> Iterator[None]:
-    finished = threading.Event()
-
-    def beat() -> None:
-        while not finished.wait(HEARTBEAT_SECONDS):
-            try:
-                _running(job_id).update(heartbeat_at=Now())
-            except Error as error:
-                logger.warning("Model job %s missed a heartbeat: %s", job_id, error)
-                connection.close()
-        connection.close()
-
-    thread = threading.Thread(target=beat, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        thread.join()
 
 
 class _Slice:

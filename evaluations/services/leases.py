@@ -1,23 +1,19 @@
 """Claim a job with all its targets, and keep the claim alive while it runs."""
 
-import logging
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import Error, IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
 from django.db.models.functions import Now
 
 from evaluations.engines.control import Control
 from evaluations.engines.template import target
 from evaluations.models import Job, Lease, Run
+from evaluations.services.repeating import repeating
 
-logger = logging.getLogger(__name__)
-
-HEARTBEAT_SECONDS = 0.5
 ALL_WORKERS = "the load workers"
 
 
@@ -76,7 +72,7 @@ def release_abandoned() -> None:
 @contextmanager
 def kept_alive(job: Job, control: Control) -> Iterator[None]:
     """Renew the leases and publish progress from another thread, so that no write delays a send."""
-    targets, finished = _targets(job), threading.Event()
+    targets = _targets(job)
 
     def renew() -> bool:
         running = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING)
@@ -86,24 +82,13 @@ def kept_alive(job: Job, control: Control) -> Iterator[None]:
         return leases.update(expires_at=Now() + lease_time()) == len(targets)
 
     def beat() -> None:
-        while not finished.wait(HEARTBEAT_SECONDS):
-            began = time.monotonic()
-            try:
-                if renew():
-                    control.deadline = began + settings.LEASE_SECONDS * 0.8
-                else:
-                    control.stop.set()
-            except Error as error:
-                logger.warning("The %s could not renew its lease: %s", job, error)
-                connection.close()
-        connection.close()
+        began = time.monotonic()
+        if renew():
+            control.deadline = began + settings.LEASE_SECONDS * 0.8
+        else:
+            control.stop.set()
 
     # The sender stops by itself before its lease can pass to another run, even if this thread hangs.
     control.deadline = time.monotonic() + settings.LEASE_SECONDS * 0.8
-    thread = threading.Thread(target=beat, daemon=True)
-    thread.start()
-    try:
+    with repeating(beat, str(job)):
         yield
-    finally:
-        finished.set()
-        thread.join()

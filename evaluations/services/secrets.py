@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.crypto import salted_hmac
 
+from evaluations.core.before_after import Change
 from evaluations.core.errors import InputError
 from evaluations.core.placeholders import SECRET_NAME
 from evaluations.core.spec import ArmSpec
@@ -67,11 +68,12 @@ def store_secret(project: str, name: str, value: str, hosts: Iterable[str] = ())
     ciphertext, bound = sealed(_checked(_checked_name(name), value)), checked_hosts(hosts)
     owner = ensure_project(project)
     secret, _ = Secret.objects.update_or_create(project=owner, name=name, defaults={"ciphertext": ciphertext})
+    before = secret.host_list
     if bound or not secret.hosts:
         bound = bound or sorted({host for use in every_use(owner) if use.secret == name for host in use.hosts})
         secret.hosts = "\n".join(bound)
         secret.save(update_fields=["hosts"])
-    record(owner, Kind.SECRETS, f"Stored the secret {name}.")
+    record(owner, Kind.SECRETS, f"Stored the secret {name}.", _host_changes(before, secret.host_list))
     return secret
 
 
@@ -84,9 +86,15 @@ def narrow_secret(project: str, name: str, hosts: Iterable[str]) -> Secret:
         raise InputError(f"Give {name} a new value, or the hosts that it is to keep.")
     if secret.hosts and (wider := outside(secret.host_list, bound)):
         raise InputError(f"To let {name} go to {', '.join(wider)}, give its value again.")
+    if changes := _host_changes(secret.host_list, bound):
+        record(secret.project, Kind.SECRETS, f"Narrowed the hosts of the secret {name}.", changes)
     secret.hosts = "\n".join(bound)
     secret.save(update_fields=["hosts"])
     return secret
+
+
+def _host_changes(before: list[str], after: list[str]) -> list[Change]:
+    return [Change("hosts", ", ".join(before) or None, ", ".join(after))] if before != after else []
 
 
 @transaction.atomic

@@ -54,7 +54,7 @@ def start(request: HttpRequest) -> HttpResponse:
 @never_cache
 def callback(request: HttpRequest) -> HttpResponse:
     _need_provider()
-    then, connect_by = request.session.get(NEXT, reverse("home")), request.session.get(CONNECT_BY)
+    then, connect_by = request.session.get(NEXT, reverse("home")), request.session.get(CONNECT_BY, 0)
     connecting = request.user if connect_by and isinstance(request.user, User) else None
     try:
         person = person_who_came_back(request)

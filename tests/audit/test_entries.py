@@ -23,7 +23,7 @@ from evaluations.services.members import set_role
 from evaluations.services.projects import ensure_project
 from evaluations.services.save_experiment import save_experiment
 from evaluations.services.schedules import save_schedule
-from evaluations.services.secrets import store_secret
+from evaluations.services.secrets import narrow_secret, store_secret
 from evaluations.services.set_settings import change_settings
 from tests.api.conftest import Api, token_of
 from tests.audit.conftest import browser_of
@@ -248,3 +248,13 @@ def test_users_text_stays_text(monkeypatch):
     assert [start in text for start in ("\"'-someone", "\"'=1+1 <b>  ", "\"'@key: <i> → ")] == [True] * 3
     monkeypatch.setattr(audit_reading, "MOST_DOWNLOADED", 0)
     assert "Choose fewer days" in client.get(LOG + "download/", follow=True).text
+
+
+def test_a_secrets_hosts_are_shown_as_they_change(news):
+    store_secret("default", "KEY", "hush", ["a.example.com", "b.example.com"])
+    for _ in range(2):
+        narrow_secret("default", "KEY", ["a.example.com"])
+    assert news("secrets") == [
+        ("Stored the secret KEY.", "hosts: a.example.com, b.example.com"),
+        ("Narrowed the hosts of the secret KEY.", "hosts: a.example.com, b.example.com → a.example.com"),
+    ]

@@ -76,6 +76,7 @@ def requests(engine, path, run):
         "post:secrets": ("secrets", {"name": "NEW", "value": "hush"}),
         "post:remove-secret": ("secrets", {"name": "KEY"}),
         "put:api-secret": ("secrets", {"value": "hush"}),
+        "patch:api-secret": ("secrets", {"hosts": ["search.example.com"]}),
         "delete:api-secret": ("secrets", {}),
         "post:new-channel": ("channels", channel),
         "post:edit-channel": ("channels", channel),

@@ -16,7 +16,7 @@ SEARCH_HOSTS = ["localhost:8080", "search.example:9200", "search.example"]
 DASHBOARD_HOSTS = ["dash.example.com", "127.0.0.1:8000", "localhost:8000"]
 """The test's own search service and jointdash server stand in for these. A command that names another is not run."""
 
-PROGRAMS = ["cat", "curl", "grep", "ls", "mkdir"]
+PROGRAMS = ["cat", "cp", "curl", "grep", "ls", "mkdir"]
 """What is on a page's PATH, with jointdash, python and the shell's own commands."""
 
 PLACEHOLDERS = {"RUN": "1", "N": "1", "G": "1", "ROLE": "viewer"}

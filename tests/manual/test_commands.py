@@ -12,6 +12,7 @@ from importlib.util import find_spec
 import pytest
 from django.core.management import CommandError, get_commands, load_command_class
 
+from jointdash.health import health_parser
 from tests.engine import Engine
 from tests.manual.example_files import search
 from tests.manual.listed import NOT_RUN, PLACEHOLDERS
@@ -94,8 +95,11 @@ def parse(name, *arguments):
     """Prose may leave out what is required, and the value of a last option."""
     if name in ("--help", "--version", "COMMAND"):
         return
-    assert name in get_commands(), f"There is no command '{name}'"
-    parser = load_command_class(get_commands()[name], name).create_parser("jointdash", name, allow_abbrev=False)
+    if name == "health":
+        parser = health_parser()
+    else:
+        assert name in get_commands(), f"There is no command '{name}'"
+        parser = load_command_class(get_commands()[name], name).create_parser("jointdash", name, allow_abbrev=False)
     for each in (*parser._actions, *parser._mutually_exclusive_groups):
         each.required = False
     arguments = [PLACEHOLDERS.get(each, each) for each in arguments if each != "--help"]

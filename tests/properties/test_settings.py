@@ -25,6 +25,7 @@ from evaluations.engines.server_timing import read_server_timing
 from evaluations.engines.template import RequestTemplate
 from evaluations.formats.experiment import checked_spec
 from evaluations.formats.experiment_writer import write_experiment
+from evaluations.formats.filters import is_storable
 from evaluations.formats.grid import expand_grids
 from evaluations.formats.yaml_file import YamlFile
 from tests.properties.common import JSON, TEXTS, joined, seeded
@@ -73,7 +74,7 @@ def test_any_yaml_is_data_that_can_be_stored_or_is_refused(write, text):
         data = YamlFile(write(f"a: {text}")).data
     except InputError:
         return
-    assert b"\0" not in repr(data).encode() and "\\u0000" not in json.dumps(data) and "\\ud8" not in json.dumps(data)
+    assert is_storable(data)
 
 
 @seeded

@@ -12,6 +12,9 @@ from evaluations.management.processes import end_with_parent
 from evaluations.management.serving import add_address_options, listen
 from jointdash.wsgi import application
 
+# A report's address holds its whole what-if. This is the most that gunicorn allows.
+LONGEST_REQUEST_LINE = 8190
+
 
 class SharedLog(Logger):
     """gunicorn's lines join the product's, in their format and at their level."""
@@ -55,8 +58,7 @@ class Command(JointdashCommand):
             "bind": f"fd://{descriptor}",
             "workers": options["processes"],
             "threads": 8,
-            # A report's address holds its whole what-if. This is the most that gunicorn allows.
-            "limit_request_line": 8190,
+            "limit_request_line": LONGEST_REQUEST_LINE,
             "graceful_timeout": 3,
             "logger_class": SharedLog,
             "control_socket_disable": True,

@@ -99,7 +99,8 @@ def _refuse_rows(names: Sequence[str]) -> None:
 
 
 def _load(path: Path, expected: dict[str, Table]) -> int:
-    missing, total, unfit, faults = dict(expected), 0, [], 0
+    missing, total, faults = dict(expected), 0, 0
+    unfit: list[str] = []
     parts = read_parts(path)
     for head in parts:
         table = missing.pop(head.table, None) if isinstance(head, TableHead) else None
