@@ -1,15 +1,15 @@
-"""Settings, all from the environment. docs/operations.md lists the variables."""
+"""Settings, all from the environment. docs/operations.md and the pages that it names list the variables."""
 
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from jointdash import content_policy
+from jointdash.database import database_settings
 from jointdash.home import DEFAULT_HOME, open_home, stored_secret_key
 from jointdash.logs import logging_settings
 from jointdash.provider import provider_from
@@ -88,26 +88,7 @@ TEMPLATES = [
     }
 ]
 
-DATABASES: dict[str, dict[str, Any]]
-if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db("DATABASE_URL")}
-else:
-    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "jointdash.sqlite3"}}
-if DATABASES["default"].get("ENGINE", "").endswith("sqlite3"):
-    # SQLite has one writer. A transaction that takes the lock at its start waits its turn instead of failing.
-    DATABASES["default"]["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL",
-    }
-    DATABASES["default"]["TEST"] = {"NAME": HOME / "test.sqlite3"}
-elif DATABASES["default"].get("ENGINE", "").endswith("postgresql"):
-    # Each of the web server's threads keeps its connection, and tries it before a request, in case of a restart.
-    # Workers close theirs after every task. The address can overrule these, as in ?conn_max_age=0&connect_timeout=30.
-    DATABASES["default"] = {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True} | DATABASES["default"]
-    # A host that vanishes closes no connection, and would otherwise be waited on for hours.
-    _GIVE_UP = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
-    DATABASES["default"]["OPTIONS"] = _GIVE_UP | DATABASES["default"].get("OPTIONS", {})
+DATABASES = {"default": database_settings(env, HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False

@@ -14,6 +14,7 @@ from evaluations.services.audit import Kind, record
 from evaluations.services.judge_jobs import end_job, key_for, send_judge_jobs
 from evaluations.services.judge_plan import request_body
 from evaluations.services.labels import active_queries, mark_changed, read_voices
+from evaluations.services.leases import HEARTBEAT_SECONDS
 from evaluations.services.repeating import repeating
 from evaluations.services.run_job import shutting_down
 
@@ -36,7 +37,7 @@ def judge_slice(job_id: int) -> None:
         return
     logger.info("A slice of model job %s started", job_id, extra={"model_job": job_id})
     try:
-        with repeating(lambda: _running(job_id).update(heartbeat_at=Now()), f"model job {job_id}"):
+        with repeating(lambda: _running(job_id).update(heartbeat_at=Now()), HEARTBEAT_SECONDS, f"model job {job_id}"):
             _Slice(JudgeJob.objects.select_related("judged_set__project").get(pk=job_id)).work()
     except _Halt:
         pass

@@ -14,6 +14,7 @@ from evaluations.engines.template import target
 from evaluations.models import Job, Lease, Run
 from evaluations.services.repeating import repeating
 
+HEARTBEAT_SECONDS = 0.5
 ALL_WORKERS = "the load workers"
 
 
@@ -90,5 +91,5 @@ def kept_alive(job: Job, control: Control) -> Iterator[None]:
 
     # The sender stops by itself before its lease can pass to another run, even if this thread hangs.
     control.deadline = time.monotonic() + settings.LEASE_SECONDS * 0.8
-    with repeating(beat, str(job)):
+    with repeating(beat, HEARTBEAT_SECONDS, str(job)):
         yield

@@ -9,16 +9,14 @@ from django.db import Error, connection
 
 logger = logging.getLogger(__name__)
 
-HEARTBEAT_SECONDS = 0.5
-
 
 @contextmanager
-def repeating(beat: Callable[[], object], whose: str) -> Iterator[None]:
+def repeating(beat: Callable[[], object], seconds: float, whose: str) -> Iterator[None]:
     """A beat that the database refuses is logged, and the next has a new connection."""
     finished = threading.Event()
 
     def keep_beating() -> None:
-        while not finished.wait(HEARTBEAT_SECONDS):
+        while not finished.wait(seconds):
             try:
                 beat()
             except Error as error:

@@ -60,7 +60,7 @@ def test_deep_json(write, read, record, levels):
 
 
 def test_json_at_the_limit_is_read(write):
-    assert read_traffic(write(f'{{"query": "desk", "more": {nested(99)}}}\n')).queries == ["desk"]
+    assert read_traffic(write(f'{{"query": "desk", "more": {nested(99)}}}\n')).texts == ["desk"]
 
 
 @pytest.mark.django_db
@@ -75,7 +75,10 @@ def test_a_deep_body_in_the_api():
     [
         ("query,doc_id,grade,rank,text" + ",x" * 16_384 + "\n", "16,384 columns"),
         ("query,doc_id,grade,rank,text," + "x" * 100_000 + "\n", "100,000 characters"),
-        ("query,doc_id,grade,rank,text" + ",x" * 16_000 + "\n" + "desk,D1,1,1,oak\n" * 32_000, "500,000,000 cells"),
+        (
+            "query,doc_id,grade,rank,text," + ",".join(map(str, range(16_000))) + "\n" + "desk,D1,1,1,oak\n" * 32_000,
+            "500,000,000 cells",
+        ),
     ],
     ids=["columns", "header", "cells"],
 )
@@ -103,7 +106,7 @@ def test_a_large_experiment_file(write, text, limit):
 @pytest.mark.parametrize(
     ("settings", "limit"),
     [
-        ({"arms": [ARM | {"cost": {"usd_per_1k_queries": 1e300}}]}, "1,000,000,000,000,000"),
+        ({"constraints": {"p95_ms": 1e300}}, "1,000,000,000,000,000"),
         ({"constraints": {f"class_loss:c{n}": 0.1 for n in range(501)}}, "500 constraints"),
         ({"arms": [ARM | {"response": {"hits": "a." * 5000 + "a"}}]}, "10,000 characters"),
         ({"arms": [ARM | {"response": {"hits": "[" * 101 + "a" + "]" * 101}}]}, "100 steps"),
@@ -161,7 +164,7 @@ def test_a_share_links_downloads_are_rationed_and_its_pages_are_not(client, sett
     settings.SHARED_FILES_A_MINUTE = 2
     run, user = stored_run(list("AB"), queries=20, requests=50), set_role("default", "manager", "manager")
     root = f"/shared/{share(run, user, {}).token}/"
-    assert [client.get(f"{root}files/report.json").status_code for _ in range(3)] == [200, 200, 429]
+    assert [client.get(f"{root}files/report.md").status_code for _ in range(3)] == [200, 200, 429]
     assert client.get(root).status_code == 200
     client.force_login(user)
-    assert client.get(f"/runs/{run.pk}/files/report.json").status_code == 200
+    assert client.get(f"/runs/{run.pk}/files/report.md").status_code == 200

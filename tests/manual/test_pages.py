@@ -76,3 +76,11 @@ def test_the_readme_quotes_the_benchmarks():
     quoted = numbers((ROOT / "README.md").read_text().partition("## Speed")[2].partition("\n## ")[0])
     assert quoted
     assert quoted - numbers((ROOT / "docs/benchmarks.md").read_text()) == set()
+
+
+def test_every_variable_that_the_code_reads_is_in_the_manual():
+    code = "".join(file.read_text() for name in ("evaluations", "jointdash") for file in (ROOT / name).rglob("*.py"))
+    manual = "".join(page.read_text() for page in PAGES)
+    read = set(re.findall(r'"(JOINTDASH_[A-Z_]+)"', code))
+    assert "JOINTDASH_HOME" in read
+    assert {name for name in read if name not in manual} == {"JOINTDASH_SUPERVISED"}  # `serve` sets it

@@ -20,6 +20,7 @@ import threading
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
+from uuid import uuid4
 
 import django
 
@@ -46,7 +47,7 @@ from evaluations.core.lookup import LookupSpec
 from evaluations.core.online.plan import checked_plan
 from evaluations.demo.users import simulate, write_searches
 from evaluations.formats.searches import read_searches
-from evaluations.models import Checkpoint, Delivery, LookupRequest
+from evaluations.models import Checkpoint, Delivery, Heartbeat, Identity, LookupRequest, VouchedEmail
 from evaluations.services import judge_jobs
 from evaluations.services.added_columns import add_column
 from evaluations.services.channels import save_channel, send_test
@@ -71,6 +72,7 @@ from evaluations.services.schedules import run_now, save_schedule, set_paused
 from evaluations.services.secrets import store_secret
 from evaluations.services.share_links import share
 from evaluations.services.start_run import start_run
+from evaluations.services.throttle import SIGN_IN
 from evaluations.services.tokens import make_token
 from tests.engine import Engine, hits
 from tests.in_process import finished_run, queued_run, work_through
@@ -202,6 +204,9 @@ def at_rest(engine, admin):
 def under_way(engine, admin):
     set_role("busy", "admin", "admin")
     set_role("busy", "rater", "rater")
+    viewer = set_role("busy", "viewer", "viewer")
+    Identity.objects.create(user=viewer, issuer="https://id.example.com", subject="1")
+    VouchedEmail.objects.create(user=viewer, email="viewer@example.com")
     store_secret("busy", "SEARCH_TOKEN", "not-a-real-secret")
     done = finished_run(experiment(engine, "nightly", jobs=["quality"]), "busy")
     judged_set = done.experiment.judged_set
@@ -212,6 +217,8 @@ def under_way(engine, admin):
     start_run(running.experiment)
     claim(running.jobs.first())
     Checkpoint.objects.create(job=running.jobs.last(), step=0, names=["A", "B"])
+    Heartbeat.objects.create(id=uuid4(), part="worker", host="worker-1", pid=1)
+    SIGN_IN.count("nobody", "192.0.2.1")
     LookupRequest.objects.create(target="127.0.0.1:1", expires_at=timezone.now())
     save_schedule(running.experiment, "30 3 * * 1", "UTC")
     send_test(save_channel(running.experiment.project, "hook", "webhook", url=hook_url(engine))[0])

@@ -31,6 +31,9 @@ def addresses(project):
     """Those that give figures, and those that give text."""
     data = _below("/api/projects/default/", "members experiments runs channels deliveries online traffic sets")[1:]
     texts = _below("/projects/default/", "sets traffic secrets notifications online")
+    # A home from before the audit log has an empty one.
+    if project.audit_entries.exists():
+        data += ["/api/projects/default/audit-log/?page_size=1000"]
     for experiment in project.experiments.all():
         data += _below(f"/api/experiments/{experiment.pk}/", "settings history schedules schedule-log archived-arms")
         texts += _below(f"/experiments/{experiment.pk}/", "history arms settings schedules")
