@@ -17,7 +17,6 @@ from evaluations.services.lookup import save_lookup
 from evaluations.services.pinning import pin_run
 from evaluations.services.secrets import store_secret
 from evaluations.services.share_links import share
-from evaluations.services.tokens import make_token
 from jointdash.urls import urlpatterns
 from tests.api.test_runs import parts
 from tests.audit.conftest import browser_of
@@ -177,7 +176,6 @@ def values(engine, experiment_file, transactional_db):
     values = one_of_everything(engine, experiment_file)
     run, owner = Run.objects.get(), User.objects.get(username="decider")
     project, judged_set = run.experiment.project, run.experiment.judged_set
-    make_token(project, owner, "CI", "viewer", None)
     store_secret("default", "KEY", "hush")
     save_judge(judged_set, Endpoint(engine.url, "small"), owner)
     save_lookup(judged_set, LookupSpec(url=engine.url + "/{{id}}", title="name"), owner)
@@ -190,7 +188,6 @@ def values(engine, experiment_file, transactional_db):
     clicks = add_batch(judged_set, "more", "clicks", [Label(query=query, doc_id="clicked", grade=1, raw_value=1)], None)
     return values | {
         "batch_id": clicks.pk,
-        "token_id": project.tokens.get().pk,
         "link_id": share(run, owner, {}).pk,
         "invitation_id": invitations.invite(project, owner).pk,
     }

@@ -45,12 +45,14 @@ def failing_at(words, times=1, after=False):
     """The statement fails, and with `after`, only once it has taken effect."""
     left = [times]
 
-    def wrapper(execute, sql, *rest):
+    def wrapper(execute, sql, params, many, context):
         if words not in sql or not left[0]:
-            return execute(sql, *rest)
+            return execute(sql, params, many, context)
         left[0] -= 1
         if after:
-            execute(sql, *rest)
+            execute(sql, params, many, context)
+            if "RETURNING" in sql:
+                context["cursor"].fetchall()
             if connection.in_atomic_block:
                 connection.connection.commit()
         raise OperationalError("server closed the connection unexpectedly")

@@ -77,7 +77,8 @@ def test_ids_that_match_no_label_are_pointed_out(engine, experiment_file):
         finished_run(experiment_file(engine.arm("A", answering(["doc-best"])), jobs=["quality"], gate={"arm": "A"}))
     )
     assert (report.winner, report.gate) == (None, None)
-    assert "It returned 'doc-best', and the labels have ids like 'best'." in report.warnings[0].message
+    said = {notice.code: notice.message for notice in report.warnings}
+    assert "It returned 'doc-best', and the labels have ids like 'best'." in said["ids_do_not_match"]
 
 
 def test_a_quality_run_sends_no_load_and_scores_ranking_files_beside_live_arms(engine, experiment_file, tmp_path):

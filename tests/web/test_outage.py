@@ -33,7 +33,8 @@ def test_a_page_says_so_and_nobody_is_signed_out(client, table, caplog):
         response = client.get("/projects/default/")
     assert (response.status_code, response["Retry-After"]) == (503, "5")
     assert (WORDS in response.text, "db.internal" in response.text) == (True, False)
-    assert [("db.internal" in each.message, each.exc_info) for each in caplog.records] == [(True, None)]
+    causes = [each for each in caplog.records if each.message != "Request"]
+    assert [("db.internal" in each.message, each.exc_info) for each in causes] == [(True, None)]
     assert client.get("/projects/default/").status_code == 200
 
 
