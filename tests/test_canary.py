@@ -39,6 +39,7 @@ from evaluations.services.reports import report_of
 from evaluations.services.run_lookup import run_lookup
 from evaluations.services.secrets import store_secret
 from evaluations.services.share_links import share
+from jointdash.logs import prepare
 from jointdash.urls import urlpatterns
 from tests.engine import GOOD, answering
 from tests.everything import one_of_everything
@@ -139,6 +140,7 @@ def holding(places, *words):
 @pytest.mark.django_db(transaction=True)
 def test_no_secret_is_shown_or_stored(engine, experiment_file, monkeypatch, caplog, capfd, tmp_path):
     caplog.set_level(logging.DEBUG)
+    monkeypatch.setattr(caplog.handler, "filters", [prepare])
     values = one_of_everything(engine, experiment_file)
     engineer, viewer = Client(), Client()
     engineer.force_login(user := set_role("default", "engineer", "admin"))
@@ -182,10 +184,14 @@ def test_no_secret_is_shown_or_stored(engine, experiment_file, monkeypatch, capl
     for_engineers = [*pages(engineer, values), *((each.request["PATH_INFO"], each.content) for each in said)]
     stored, logged = list(columns()), [("log", repr([vars(each) for each in caplog.records]).encode())]
     logged.append(("text log", caplog.text.encode()))
+    assert holding(logged, "Lookup of judged set") == {"log", "text log"}
     back_up(backup := tmp_path / "all.backup")
     assert holding([("backup", inflated(backup.read_bytes()))], "evaluations_secret") == {"backup"}
     assert holding([("backup", inflated(backup.read_bytes()))], STORED, BASIC[:24], signing) == set()
-    assert len(holding(for_all, "x…")) > 2
+    showing_titles = [
+        f"{top}/queries/{values['query_id']}/" for top in (f"/runs/{run.pk}", f"/shared/{values['token']}")
+    ]
+    assert holding(for_all, "x…") == set(showing_titles)
     assert holding(for_all + for_engineers + stored + logged, STORED, BASIC[:24], signing) == set()
     assert holding(for_all + logged, PASTED) == set()
     assert holding(stored, PASTED) == {"evaluations_arm.config", "evaluations_run.frozen_spec"}

@@ -43,7 +43,7 @@ def test_a_proxy_that_does_not_name_the_scheme_is_not_redirected(behind_tls, hos
 
 
 def test_a_proxy_that_always_says_http_costs_a_browser_one_redirect_and_a_script_none(behind_tls):
-    assert behind_tls.get("/api/projects/default/runs/", headers=PLAIN).status_code == 401
+    assert behind_tls.get("/api/projects/default/runs/", headers=PLAIN).status_code == 403
     first = behind_tls.get("/sign-in/", headers=PLAIN)
     assert (first.status_code, first.cookies["jointdash_tls"]["secure"]) == (307, True)
     assert behind_tls.get("/sign-in/", headers=PLAIN).status_code == 200
