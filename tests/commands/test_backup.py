@@ -10,6 +10,7 @@ from tests.product import Product
 from tests.released.homes import FIRST, HERE, changed, move_in, open_home, outputs_of, upgraded_outputs
 
 pytestmark = pytest.mark.processes
+DELIVERIES = "/api/projects/default/deliveries/"
 
 # A new label and the rescore on it, an online result worked out afresh, a secret, and what is left to send.
 GOING_ON = """
@@ -26,7 +27,7 @@ adjudicate(judged_set, judged_set.queries.first(), "junk", set_role("default", "
 report = rescore(run, "newcomer")
 OnlineTest.objects.update(result_of="")
 print(json.dumps({
-    "rescore": [report.pk, report.read().model_dump(mode="json", exclude={"rescore": {"at"}})],
+    "rescore": report.read().model_dump(mode="json", exclude={"rescore": {"at"}}),
     "online": result_of(OnlineTest.objects.get()).model_dump(mode="json"),
     "secrets": read_secrets("default", run.spec.live_arms),
     "under way": [
@@ -75,8 +76,12 @@ def test_a_restored_copy_gives_identical_reports_and_so_does_a_copy_of_that(prod
 def test_an_earlier_backup_restores_and_is_migrated(product, backup):
     archive = backup.with_suffix(".tar.xz")
     move_in(product, "secret_key", archive=archive)
-    succeeded(product("restore", backup))
-    assert changed(outputs_of(product, archive), upgraded_outputs(archive)) == set()
+    assert "will not be sent" in succeeded(product("restore", backup)).stdout
+    restored, original = outputs_of(product, archive), upgraded_outputs(archive)
+    assert changed(restored, original) == {DELIVERIES, "/projects/default/notifications/"}
+    assert [each["status"] for each in restored["figures"][DELIVERIES]["results"]] == [
+        each["status"].replace("pending", "failed") for each in original["figures"][DELIVERIES]["results"]
+    ]
 
 
 def test_an_unused_home_does_not_replace_a_good_backup(product):
