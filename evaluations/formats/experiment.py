@@ -115,12 +115,14 @@ def _with_data(spec: ExperimentSpec, files: Files) -> ExperimentData:
 
 def _too_large(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
     """Numbers that would overflow a sum, or lose digits when stored. An arm's body is only sent on."""
+    if place == ("load", "seed") or place[2:] == ("body",):
+        return
     if isinstance(value, int | float):
-        if abs(value) > MAX_NUMBER and place != ("load", "seed"):
+        if abs(value) > MAX_NUMBER:
             yield place, f"this is beyond the limit of {MAX_NUMBER:,}"
     elif place == ("constraints",) and len(value) > MAX_CONSTRAINTS:
         yield place, f"these are over the limit of {MAX_CONSTRAINTS} constraints"
-    elif isinstance(value, BaseModel | dict | list) and place[2:] != ("body",):
+    elif isinstance(value, BaseModel | dict | list):
         parts = enumerate(value) if isinstance(value, list) else dict(value).items()
         for step, part in parts:
             yield from _too_large(part, (*place, step))
