@@ -41,7 +41,7 @@ class TrafficLog(Archivable):
 
     def refusal(self) -> Pruned:
         return Pruned(
-            f"The queries of the traffic log '{self}' were pruned for their age. Choose another log, or import it again."
+            f"The queries of the traffic log '{self}' were pruned for their age. Choose another, or import it again."
         )
 
     def without_queries(self) -> bytes:

@@ -3,11 +3,7 @@
 import json
 import re
 
-import pytest
-
 from tests.released.homes import FIRST, changed, open_home, outputs_of, upgraded_outputs
-
-pytestmark = pytest.mark.processes
 
 KEEP = {f"JOINTDASH_KEEP_{what}_DAYS": "1" for what in ("SAMPLES", "TRAFFIC")}
 # Only for as long as the pruning takes is the project put away, so that its pages can be compared.

@@ -6,7 +6,7 @@ import pytest
 
 from tests.released.homes import HOMES, assert_holds, open_home, stored, upgraded_outputs
 
-pytestmark = [pytest.mark.processes, pytest.mark.parametrize("archive", HOMES, ids=lambda path: path.name)]
+pytestmark = pytest.mark.parametrize("archive", HOMES, ids=lambda path: path.name)
 
 CREDENTIALS = """
 from evaluations.models import Channel, OnlineTest, Run

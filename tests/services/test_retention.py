@@ -141,11 +141,11 @@ def test_a_pruned_log_starts_no_run_and_can_be_imported_again(run, keep, sign_in
     prune()
     set_archived(experiment, False)
     for refused in (unread.read, lambda: start_run(experiment, jobs=["quality"])):
-        with pytest.raises(Pruned, match="Choose another log"):
+        with pytest.raises(Pruned, match="Choose another, or"):
             refused()
     posts = [f"/experiments/{experiment.pk}/{action}/" for action in ("start", "copy")]
     for address in (*posts, f"/traffic/{log.pk}/copy/", f"/traffic/{log.pk}/archive/"):
-        assert "Choose another log" in client.post(address, {"restore": ""}, follow=True).text, address
+        assert "Choose another, or" in client.post(address, {"restore": ""}, follow=True).text, address
     assert store_log(experiment.project, traffic, log.name).read().texts == traffic.texts
 
 
