@@ -14,7 +14,7 @@ ROLES = {
 
 
 class MemberForm(forms.Form):
-    user = forms.CharField(label="User name", max_length=150, widget=forms.TextInput({"autocomplete": "off"}))
+    user = forms.CharField(label="Username", max_length=150, widget=forms.TextInput({"autocomplete": "off"}))
     role = forms.TypedChoiceField(choices=list(ROLES.items()), coerce=Role)
 
 

@@ -27,7 +27,7 @@ class ApiToken(models.Model):
 
     @property
     def in_words(self) -> str:
-        return f"the token {self.name} of {self.owner} (number {self.pk})"
+        return f"the token '{self.name}' of {self.owner} (number {self.pk})"
 
 
 class RunKey(models.Model):

@@ -43,7 +43,7 @@ class Label(models.Model):
     query = models.ForeignKey(Query, models.CASCADE, related_name="labels")
     doc_id = models.TextField()
     source = models.CharField(max_length=12, choices=Source)
-    # A user name, the name in a file, or a model's name.
+    # A username, the name in a file, or a model's name.
     rater = models.TextField(blank=True)
     batch = models.ForeignKey(ImportBatch, models.CASCADE, null=True, related_name="labels")
     raw_value = models.TextField(blank=True)

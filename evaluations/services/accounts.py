@@ -23,7 +23,7 @@ def find_user(username: str) -> User:
 
 def ensure_user(username: str) -> User:
     if not is_valid("username", username):
-        raise InputError(f"'{username}' cannot be a user name. Use up to 150 letters, digits and @ . + - _")
+        raise InputError(f"'{username}' cannot be a username. Use up to 150 letters, digits and @ . + - _")
     return User.objects.filter(username=username).first() or User.objects.create_user(username)
 
 

@@ -27,7 +27,7 @@ def set_role(project: str, username: str, role: Role) -> User:
     try:
         User(username=username).clean_fields(exclude=["password"])
     except ValidationError:
-        raise InputError(f"'{username}' cannot be a user name. Use up to 150 letters, digits and @ . + - _") from None
+        raise InputError(f"'{username}' cannot be a username. Use up to 150 letters, digits and @ . + - _") from None
     user, _ = User.objects.get_or_create(username=username, defaults={"password": make_password(None)})
     found = _locked(ensure_project(project))
     was = found.memberships.filter(user=user).values_list("role", flat=True).first()
