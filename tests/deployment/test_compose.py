@@ -108,7 +108,7 @@ def test_the_services_come_up_finish_a_run_for_the_first_admin_and_stop(product,
     experiment = product.queue(experiment_file(arm), start=False)
     browser.post(f"/experiments/{experiment}/start/")
     wait_for(lambda: "Cancel run" not in browser.get("/runs/1/"), 120)
-    report = json.loads(browser.get("/runs/1/files/report.json"))
+    report = json.loads(browser.get("/api/runs/1/report/"))
     assert (report["status"], report["winner"], report["arms"][0]["requests"]) == ("finished", "A", 40)
 
     # `docker compose stop load-worker`, in the middle of a run.

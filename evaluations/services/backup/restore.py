@@ -55,6 +55,9 @@ def restore(path: Path, keep_schedules: bool = False) -> Restored:
         with FileLock(settings.HOME / "migrate.lock"), connection.constraint_checks_disabled(), transaction.atomic():
             _clear_if_empty()
             MigrationExecutor(connection).migrate(header.migrations, plan=_plan_to(header.migrations))
+            if tables.on_postgres():
+                # A migration that adds a foreign key has it checked at once for the rest of the transaction.
+                execute("SET CONSTRAINTS ALL DEFERRED")
             rows = _load(path, tables.tables_after(header.migrations))
             connection.check_constraints()
             if tables.on_postgres():
