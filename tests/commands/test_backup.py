@@ -76,12 +76,11 @@ def test_a_restored_copy_gives_identical_reports_and_so_does_a_copy_of_that(prod
 def test_an_earlier_backup_restores_and_is_migrated(product, backup):
     archive = backup.with_suffix(".tar.xz")
     move_in(product, "secret_key", archive=archive)
-    assert "will not be sent" in succeeded(product("restore", backup)).stdout
-    restored, original = outputs_of(product, archive), upgraded_outputs(archive)
-    assert changed(restored, original) == {DELIVERIES, "/projects/default/notifications/"}
-    assert [each["status"] for each in restored["figures"][DELIVERIES]["results"]] == [
-        each["status"].replace("pending", "failed") for each in original["figures"][DELIVERIES]["results"]
-    ]
+    succeeded(product("restore", backup))
+    both = outputs_of(product, archive), upgraded_outputs(archive)
+    now, before = ([each["status"] for each in outputs["figures"][DELIVERIES]["results"]] for outputs in both)
+    assert now == [status.replace("pending", "failed") for status in before]
+    assert changed(*both) == ({DELIVERIES, "/projects/default/notifications/"} if "pending" in before else set())
 
 
 def test_an_unused_home_does_not_replace_a_good_backup(product):

@@ -127,7 +127,7 @@ def test_the_services_come_up_finish_a_run_for_the_first_admin_and_stop(product,
     assert (again.wait(120), "token=" in again.out.read_text()) == (0, False)
 
     texts = {name: process.out.read_text() + process.err.read_text() for name, process in running.items()}
-    logs = {name: [json.loads(line) for line in text.splitlines()] for name, text in texts.items()}
+    logs = {name: list(map(json.loads, process.err.read_text().splitlines())) for name, process in running.items()}
     assert {"jointdash.request", "gunicorn.error"} <= {line["logger"] for line in logs["web"]}
     assert ("start-run", "admin") in [(line.get("route"), line.get("user")) for line in logs["web"]]
     ends = [(line["run"], line["outcome"]) for line in logs["load-worker"] if "outcome" in line]

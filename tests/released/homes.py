@@ -1,6 +1,7 @@
 """Open the homes that make_home.py stored."""
 
 import json
+import re
 import subprocess
 import sys
 import tarfile
@@ -60,5 +61,15 @@ def assert_holds(new, old, place="report"):
         assert new == pytest.approx(old, abs=1e-12), place
 
 
+def _with_sorted_links(outputs):
+    """PostgreSQL orders the keys of a JSON column its own way, and with them a share link's parameters."""
+
+    def in_order(link):
+        return link[1] + "&".join(sorted(re.split("&(?:amp;)?", link[2])))
+
+    return json.loads(re.sub(r'(/shared/[\w-]+/[\w/.]*\?)([^"\\\s<]+)', in_order, json.dumps(outputs)))
+
+
 def changed(new, old):
+    new, old = _with_sorted_links(new), _with_sorted_links(old)
     return {address for kind in old for address in old[kind] if new[kind][address] != old[kind][address]}
