@@ -10,7 +10,8 @@ from django.db.models import CharField
 from django.utils import timezone
 
 from evaluations.core.errors import InputError
-from evaluations.models import VouchedEmail
+from evaluations.models import Project, VouchedEmail
+from evaluations.services.audit import Kind, record
 from evaluations.services.members import forget_password
 from evaluations.services.tokens import open_tokens
 
@@ -19,12 +20,6 @@ def find_user(username: str) -> User:
     if user := User.objects.filter(username=username).first():
         return user
     raise InputError(f"There is no user '{username}'. Add them with `jointdash member USER --role ROLE`.")
-
-
-def ensure_user(username: str) -> User:
-    if not is_valid("username", username):
-        raise InputError(f"'{username}' cannot be a username. Use up to 150 letters, digits and @ . + - _")
-    return User.objects.filter(username=username).first() or User.objects.create_user(username)
 
 
 def is_valid(field: str, value: str) -> bool:
@@ -59,7 +54,12 @@ def set_email(user: User, email: str, vouched: bool = False) -> None:
     user.save(update_fields=["email"])
 
 
+@transaction.atomic
 def set_site_admin(user: User, is_admin: bool) -> None:
+    if user.is_superuser != is_admin:
+        what = f"Made {user} a site administrator." if is_admin else f"{user} is no longer a site administrator."
+        for project in Project.objects.all():
+            record(project, Kind.MEMBERS, what)
     user.is_superuser = is_admin
     user.save(update_fields=["is_superuser"])
 
@@ -67,13 +67,20 @@ def set_site_admin(user: User, is_admin: bool) -> None:
 @transaction.atomic
 def deactivate(user: User) -> None:
     """Their roles and their work stay. Nothing they held works again if the account is reopened."""
-    user.is_active = False
-    user.save(update_fields=["is_active"])
+    _set_active(user, False)
     # Sessions, sign-in links and reset links are all signed with the password's hash.
     forget_password(user)
     open_tokens().filter(owner=user).update(ends_at=timezone.now())
 
 
 def reactivate(user: User) -> None:
-    user.is_active = True
+    _set_active(user, True)
+
+
+@transaction.atomic
+def _set_active(user: User, is_active: bool) -> None:
+    if user.is_active != is_active:
+        for project in Project.objects.all() if user.is_superuser else Project.objects.filter(memberships__user=user):
+            record(project, Kind.MEMBERS, f"{'Reactivated' if is_active else 'Deactivated'} the account of {user}.")
+    user.is_active = is_active
     user.save(update_fields=["is_active"])

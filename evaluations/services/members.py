@@ -21,15 +21,18 @@ from evaluations.services.tokens import open_tokens, revoke_tokens
 FIRST_ADMIN = "admin"
 
 
-@transaction.atomic
-def set_role(project: str, username: str, role: Role) -> User:
+def ensure_user(username: str) -> User:
     """A new person has no password until they choose one."""
     try:
         User(username=username).clean_fields(exclude=["password"])
     except ValidationError:
         raise InputError(f"'{username}' cannot be a username. Use up to 150 letters, digits and @ . + - _") from None
-    user, _ = User.objects.get_or_create(username=username, defaults={"password": make_password(None)})
-    found = _locked(ensure_project(project))
+    return User.objects.get_or_create(username=username, defaults={"password": make_password(None)})[0]
+
+
+@transaction.atomic
+def set_role(project: str, username: str, role: Role) -> User:
+    user, found = ensure_user(username), _locked(ensure_project(project))
     was = found.memberships.filter(user=user).values_list("role", flat=True).first()
     if was != role:
         Membership.objects.update_or_create(project=found, user=user, defaults={"role": role})

@@ -2,11 +2,12 @@
 
 import pytest
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from django.http import Http404
 from django.test import Client
 from django.utils import timezone
 
-from evaluations.models import Invitation, JudgedSet, Membership, Project, Role
+from evaluations.models import AuditEntry, Invitation, JudgedSet, Membership, Project, Role
 from evaluations.services import invitations
 from evaluations.services.members import remove_member, set_role
 from tests.api.conftest import Api, token_of
@@ -28,6 +29,22 @@ def roles():
 
 def invited(admin, role="engineer"):
     return admin.post(PAGE, {"invitee": "<b>Newcomer", "role": role}).context["made"].get_absolute_url()
+
+
+def test_a_change_to_an_account_is_logged_in_each_project_that_it_opens_or_closes():
+    set_role("default", "lead", Role.ADMIN)
+    set_role("other", "colleague", Role.VIEWER)
+    last = AuditEntry.objects.first().pk
+    for option in ("--deactivate", "--deactivate", "--reactivate", "--site-admin", "--site-admin", "--no-site-admin"):
+        call_command("member", "colleague", option)
+    entries = AuditEntry.objects.filter(pk__gt=last, kind="members", via="command").order_by("pk")
+    everywhere = ["Made colleague a site administrator.", "colleague is no longer a site administrator."]
+    assert [each.what for each in entries.filter(project__slug="default")] == everywhere
+    assert [each.what for each in entries.filter(project__slug="other")] == [
+        "Deactivated the account of colleague.",
+        "Reactivated the account of colleague.",
+        *everywhere,
+    ]
 
 
 def test_add_change_and_remove(admin, news):

@@ -9,7 +9,7 @@ from evaluations.management.base import JointdashCommand
 from evaluations.models import Role
 from evaluations.services import accounts
 from evaluations.services.identities import disconnect
-from evaluations.services.members import remove_member, set_role
+from evaluations.services.members import ensure_user, remove_member, set_role
 from evaluations.services.throttle import lift_lock
 
 
@@ -47,7 +47,7 @@ def _change(name: str, options: dict[str, Any]) -> Iterator[str]:
     if options["role"]:
         set_role(project, name, Role(options["role"]))
         yield f"{name} has the role {options['role']} in {project}."
-    user = accounts.ensure_user(name) if options["site_admin"] else accounts.find_user(name)
+    user = ensure_user(name) if options["site_admin"] else accounts.find_user(name)
     if options["site_admin"] is not None:
         accounts.set_site_admin(user, options["site_admin"])
         yield f"{name} is {'a' if user.is_superuser else 'not a'} site administrator."
