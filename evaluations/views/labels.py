@@ -14,6 +14,7 @@ from evaluations.core.unjudged import describe_outlook
 from evaluations.core.wording import counted
 from evaluations.forms.pool import PoolForm
 from evaluations.forms.problems import problems_of
+from evaluations.models import RatingPool
 from evaluations.services import pooling
 from evaluations.services.access import Action
 from evaluations.services.documents import stored
@@ -84,6 +85,8 @@ def pool(request: HttpRequest, run_id: int) -> HttpResponse:
     if waiting and "rate" in request.POST:
         return redirect(f"{reverse('rate', args=[visit.run.experiment.judged_set_id])}?run={run_id}")
     nothing = "Nothing is left to rate: each of those results has its labels, or a rater could not rate it."
+    if form.cleaned_data["include"] != RatingPool.Include.EVERYTHING:
+        nothing += " To have people check labels that are already there, make a wider choice under “Which”."
     messages.success(request, f"{counted(waiting, 'pair')} to rate." if waiting else nothing)
     return redirect(visit.address(TAB))
 

@@ -113,6 +113,15 @@ def test_a_changed_labels_file_keeps_what_people_have_rated(arms, experiment_fil
     assert [its["new"] for its in read_merged(JudgedSet.objects.get()).grades.values()] == [2] * 12
 
 
+def test_with_nothing_unjudged_the_page_points_to_a_wider_choice(arms, experiment_file, sign_in):
+    run, client = finished_run(experiment_file(arms[0], jobs=["quality"])), sign_in()
+    narrow, wide = (
+        client.post(f"/runs/{run.pk}/pool/", {"depth": 10, "include": include}, follow=True).text
+        for include in ("unjudged", "everything")
+    )
+    assert ("make a wider choice" in narrow, "24 pairs to rate." in wide) == (True, True)
+
+
 def test_a_set_can_start_with_no_labels_at_all(engine, experiment_file, sign_in):
     arms = engine.arm("A", answering(["junk"])), engine.arm("B", answering(GOOD))
     run, client = finished_run(experiment_file(*arms, judged_set={"queries": "queries.csv"})), sign_in()
