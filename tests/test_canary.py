@@ -188,10 +188,7 @@ def test_no_secret_is_shown_or_stored(engine, experiment_file, monkeypatch, capl
     back_up(backup := tmp_path / "all.backup")
     assert holding([("backup", inflated(backup.read_bytes()))], "evaluations_secret") == {"backup"}
     assert holding([("backup", inflated(backup.read_bytes()))], STORED, BASIC[:24], signing) == set()
-    showing_titles = [
-        f"{top}/queries/{values['query_id']}/" for top in (f"/runs/{run.pk}", f"/shared/{values['token']}")
-    ]
-    assert holding(for_all, "x…") == set(showing_titles)
+    assert holding(for_all, "x…") == {f"/runs/{run.pk}/queries/1/", f"/shared/{values['token']}/queries/1/"}
     assert holding(for_all + for_engineers + stored + logged, STORED, BASIC[:24], signing) == set()
     assert holding(for_all + logged, PASTED) == set()
     assert holding(stored, PASTED) == {"evaluations_arm.config", "evaluations_run.frozen_spec"}
