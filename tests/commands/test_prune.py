@@ -37,7 +37,7 @@ def test_every_report_export_comparison_and_history_is_the_same_afterwards(produ
     saying_so = {"/experiments/1/", "/experiments/2/", "/runs/1/labels/", "/runs/4/labels/"}
     assert changed(after, before) == of_the_log | saying_so | {"/sets/1/queries/traffic/"}
     assert all("pruned for their age" in after["texts"][address] for address in saying_so)
-    offer = re.compile(r'<p class="notice">This run&#x27;s timed.*?</p>|<form[^>]*/rescore/".*?</form>', re.S)
+    offer = re.compile(r'<p class="notice info">This run&#x27;s timed.*?</p>|<form[^>]*/rescore/".*?</form>', re.S)
     for address in ("/runs/1/labels/", "/runs/4/labels/"):
         assert offer.sub("", after["texts"][address]).split() == offer.sub("", before["texts"][address]).split()
     assert "private lamp" in json.dumps(before)
